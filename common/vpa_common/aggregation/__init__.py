@@ -1,0 +1,1 @@
+"""Decaying usage histograms, the store that holds them, and their checkpoints. No I/O."""

@@ -1,0 +1,1 @@
+"""All Kubernetes I/O: the client, watch caches, leases and events."""

@@ -1,0 +1,1 @@
+"""What makes a program a service: flags, logs, metrics, health, the loop and shutdown."""

@@ -1,0 +1,1 @@
+"""Which VPA and group govern a pod, and the resources that it should get. No I/O."""

@@ -1,0 +1,1 @@
+"""The recommender: usage in; recommendations and checkpoints out."""

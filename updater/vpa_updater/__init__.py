@@ -1,0 +1,1 @@
+"""The updater: drift in; resizes and evictions out."""
