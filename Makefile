@@ -27,3 +27,4 @@ lint: install
 format: install
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+-include make/*.mk
