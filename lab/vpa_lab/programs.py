@@ -42,7 +42,9 @@ PROGRAM_SETS = (
     ),
     ProgramSet("kubectl", ("kubectl",), ("kubernetes-client=1.34",)),
     ProgramSet("Helm", ("helm",), ("kubernetes-helm=4.2",)),
-    ProgramSet("Prometheus", ("prometheus", "promtool"), ("prometheus=2.34",)),
+    ProgramSet("Prometheus", ("prometheus",), ("prometheus=2.34",)),
+    # The channel's Prometheus package has no promtool, so only a copy on PATH will do.
+    ProgramSet("promtool", ("promtool",), ()),
     ProgramSet("actionlint", ("actionlint",), ("actionlint=1.7",)),
 )
 
@@ -63,6 +65,10 @@ def find_program(name: str, progress: Progress | None = None) -> Path:
         raise LabError(f"The lab has no program named {name!r}. It has: {known}.")
     if supplied := os.environ.get(OVERRIDE_VARIABLE):
         return _supplied_program(name, Path(supplied).expanduser().absolute())
+    if not program_set.packages:
+        if on_path := shutil.which(name):
+            return Path(on_path)
+        raise _cannot_install(program_set, f"{CHANNEL} does not ship it, and it is not on PATH.")
     if not _is_complete(program_set, program_set.folder):
         _install(program_set, progress or _StderrProgress())
     return program_set.folder / "bin" / name
