@@ -1,0 +1,153 @@
+"""The Prometheus flags as one value, checked without loading the HTTP client."""
+
+import os
+import re
+from base64 import b64encode
+from dataclasses import dataclass, fields
+from pathlib import Path
+from urllib.parse import SplitResult, unquote, urlsplit
+
+MAX_STEPS = 200_000
+
+_LABEL_NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
+_METRIC_NAME = r"[a-zA-Z_:][a-zA-Z0-9_:]*"
+_SECRET_FIELDS = ("password", "prometheus_bearer_token")
+_LABEL_FIELDS = (
+    "container_namespace_label",
+    "container_pod_name_label",
+    "container_name_label",
+    "pod_namespace_label",
+    "pod_name_label",
+)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class HistorySettings:
+    """One field for each flag. Durations are seconds; None means "not given: detect it"."""
+
+    prometheus_address: str = "http://prometheus.monitoring.svc"
+    prometheus_insecure: bool = False
+    prometheus_ca_file: str = ""
+    prometheus_query_timeout: float = 300.0
+    prometheus_cluster_filter: str = ""
+    prometheus_cadvisor_job_name: str | None = None
+    history_length: float = 8 * 86400.0
+    history_resolution: float = 3600.0
+    history_cpu_metric: str = "container_cpu_usage_seconds_total"
+    history_memory_metric: str = "container_memory_working_set_bytes"
+    container_namespace_label: str | None = None
+    container_pod_name_label: str | None = None
+    container_name_label: str | None = None
+    metric_for_pod_labels: str | None = None
+    pod_namespace_label: str | None = None
+    pod_name_label: str | None = None
+    pod_label_prefix: str | None = None
+    username: str = ""
+    password: str = ""
+    prometheus_bearer_token: str = ""
+    prometheus_bearer_token_file: str = ""
+
+    def __repr__(self) -> str:
+        shown = {field.name: getattr(self, field.name) for field in fields(self)}
+        shown |= {name: "<hidden>" for name in _SECRET_FIELDS if shown[name]}
+        try:
+            shown["prometheus_address"] = self.public_address
+        except ValueError:
+            shown["prometheus_address"] = "<invalid>"
+        return f"HistorySettings({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+    def check(self) -> None:
+        """Raise ValueError, naming the flag, if these settings can never work."""
+        self.address_parts()
+        self.cluster_filter()
+        if self.prometheus_bearer_token and self.prometheus_bearer_token_file and self.username:
+            raise ValueError(
+                "--prometheus-bearer-token, --prometheus-bearer-token-file and --username are all set: "
+                "choose one way to sign in"
+            )
+        self.authorization()
+        if self.prometheus_ca_file:
+            _read_file("--prometheus-ca-file", self.prometheus_ca_file)
+        for name in ("prometheus_query_timeout", "history_length", "history_resolution"):
+            if not 0 < getattr(self, name) < float("inf"):
+                raise ValueError(f"{_flag(name)} must be longer than zero")
+        if self.history_length / self.step > MAX_STEPS:
+            raise ValueError(f"--history-length is more than {MAX_STEPS:,} steps of --history-resolution")
+        for name in ("history_cpu_metric", "history_memory_metric"):
+            if not re.fullmatch(_METRIC_NAME, value := getattr(self, name)):
+                raise ValueError(f"{_flag(name)}: {value!r} is not a Prometheus metric name")
+        for name in _LABEL_FIELDS:
+            if (value := getattr(self, name)) and not re.fullmatch(_LABEL_NAME, value):
+                raise ValueError(f"{_flag(name)}: {value!r} is not a Prometheus label name")
+
+    @property
+    def step(self) -> int:
+        """The resolution in whole seconds."""
+        return max(1, round(self.history_resolution))
+
+    @property
+    def public_address(self) -> str:
+        """The address without credentials or query string, fit for logs and conditions."""
+        parts = self.address_parts()
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+
+    def address_parts(self) -> SplitResult:
+        # The message never quotes the address: in a malformed one we can't tell which part is a password.
+        problem = ValueError(
+            "--prometheus-address must look like http://host:9090 or https://host/path, "
+            "with any user name and password in it percent-encoded"
+        )
+        try:
+            parts = urlsplit(self.prometheus_address.strip())
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            raise problem from None
+        if not usable or "@" in parts.path + parts.query + parts.fragment:
+            raise problem
+        return parts
+
+    def cluster_filter(self) -> dict[str, str]:
+        """The label values that every series must have."""
+        if not self.prometheus_cluster_filter.strip():
+            return {}
+        wanted = {}
+        for term in re.split(rf",(?=\s*{_LABEL_NAME}\s*=)", self.prometheus_cluster_filter):
+            found = re.fullmatch(rf'\s*({_LABEL_NAME})\s*=(?![=~])\s*(?:"(.*)"|(.*?))\s*', term, re.DOTALL)
+            if not found:
+                raise ValueError(f"--prometheus-cluster-filter: {term!r} is not label=value")
+            wanted[found[1]] = found[2] or found[3] or ""
+        return wanted
+
+    def authorization(self) -> str | None:
+        """The Authorization header. The token file is read each time, since projected tokens rotate."""
+        token = self.prometheus_bearer_token.strip()
+        if path := self.prometheus_bearer_token_file:
+            token = _read_file("--prometheus-bearer-token-file", path).strip()
+        if token:
+            if not (token.isascii() and token.isprintable()):
+                raise ValueError("the Prometheus bearer token must be one line of ASCII text")
+            return f"Bearer {token}"
+        username, password = self.basic_credentials()
+        if username:
+            return "Basic " + b64encode(f"{username}:{password}".encode(errors="surrogateescape")).decode()
+        return None
+
+    def basic_credentials(self) -> tuple[str, str]:
+        """The first whole pair among the flags and the environment, or else the one in the address."""
+        from_environment = os.getenv("PROMETHEUS_USERNAME", ""), os.getenv("PROMETHEUS_PASSWORD", "")
+        for pair in ((self.username, self.password), from_environment):
+            if all(pair):
+                return pair
+        parts = self.address_parts()
+        return unquote(parts.username or ""), unquote(parts.password or "")
+
+
+def _flag(field_name: str) -> str:
+    return "--" + field_name.replace("_", "-")
+
+
+def _read_file(flag: str, path: str) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise ValueError(f"{flag}: cannot read {path}: {error.strerror}") from None
