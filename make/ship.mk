@@ -1,0 +1,30 @@
+# Images, manifests and the checks of what is shipped. docs/install.md describes each target.
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+REGISTRY ?= localhost/scoped-vpa
+TAG ?= $(VERSION)
+# Docker comes last because its client is often installed without an engine.
+ENGINE ?= $(firstword $(foreach engine,podman buildah docker,$(shell command -v $(engine))))
+CA_BUNDLE ?= $(PIP_CERT)
+IMAGES := recommender updater admission-controller
+
+BUILD_FLAGS += $(if $(findstring buildah,$(ENGINE)),--layers)
+BUILD_FLAGS += $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE))
+CA_SECRET := --secret id=ca,src=$(CA_BUNDLE)
+BUILD_FLAGS += $(if $(CA_BUNDLE),$(CA_SECRET))
+NEED_ENGINE = $(if $(ENGINE),,$(error Building images needs Docker, Podman or buildah on PATH))
+
+.PHONY: images push e2e check-alerts check-package
+
+images:
+	$(NEED_ENGINE)
+	set -e; for image in $(IMAGES); do \
+		$(ENGINE) build $(BUILD_FLAGS) --target $$image --tag $(REGISTRY)/vpa-$$image:$(TAG) .; \
+	done
+
+push: images
+	set -e; for image in $(IMAGES); do $(ENGINE) push $(REGISTRY)/vpa-$$image:$(TAG); done
+
+generate:: install
+	$(BIN)/python requirements/lock_images.py
+	$(BIN)/python manifests/generate.py

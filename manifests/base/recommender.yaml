@@ -1,0 +1,147 @@
+# Written by `make generate` from manifests/chart. Do not edit.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "kube-system"
+  name: vpa-recommender
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scoped-vpa:recommender
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+rules:
+  - apiGroups: [""]
+    resources: [events, pods]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [get, list]
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers/status]
+    verbs: [patch]
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalercheckpoints]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [scoped-vpa.io]
+    resources: [groupcheckpoints, recommendationslices]
+    verbs: [get, list, watch, create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: scoped-vpa:recommender
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scoped-vpa:recommender
+subjects:
+  - kind: ServiceAccount
+    name: vpa-recommender
+    namespace: "kube-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "kube-system"
+  name: scoped-vpa:recommender
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: ["vpa-recommender-lease"]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "kube-system"
+  name: scoped-vpa:recommender
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scoped-vpa:recommender
+subjects:
+  - kind: ServiceAccount
+    name: vpa-recommender
+    namespace: "kube-system"
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  namespace: "kube-system"
+  name: vpa-recommender
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app: vpa-recommender
+  template:
+    metadata:
+      labels:
+        app: vpa-recommender
+        app.kubernetes.io/part-of: scoped-vpa
+    spec:
+      serviceAccountName: vpa-recommender
+      priorityClassName: "system-cluster-critical"
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65534
+        runAsGroup: 65534
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: recommender
+          image: "localhost/scoped-vpa/vpa-recommender:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - "--leader-elect=true"
+            - "--leader-elect-resource-namespace=kube-system"
+          env:
+            - name: NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: prometheus
+              containerPort: 8942
+          startupProbe:
+            httpGet: {path: /health-check, port: prometheus}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /health-check, port: prometheus}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /ready, port: prometheus}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 50m
+              memory: 200Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

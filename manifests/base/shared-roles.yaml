@@ -1,0 +1,49 @@
+# Written by `make generate` from manifests/chart. Do not edit.
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scoped-vpa:reader
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+rules:
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [scoped-vpa.io]
+    resources: [recommendationslices]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes, replicationcontrollers]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list, watch]
+  # A VPA may target any kind that has a scale subresource.
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: scoped-vpa:reader
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scoped-vpa:reader
+subjects:
+  - kind: ServiceAccount
+    name: vpa-recommender
+    namespace: "kube-system"
+  - kind: ServiceAccount
+    name: vpa-updater
+    namespace: "kube-system"
+  - kind: ServiceAccount
+    name: vpa-admission-controller
+    namespace: "kube-system"

@@ -1,0 +1,146 @@
+# Written by `make generate` from manifests/chart. Do not edit.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "kube-system"
+  name: vpa-updater
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: scoped-vpa:updater
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+rules:
+  - apiGroups: [""]
+    resources: [limitranges, pods, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods, pods/resize]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: scoped-vpa:updater
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: scoped-vpa:updater
+subjects:
+  - kind: ServiceAccount
+    name: vpa-updater
+    namespace: "kube-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "kube-system"
+  name: scoped-vpa:updater
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: ["vpa-updater"]
+    verbs: [get, update]
+  # The updater evicts only while the webhook renews this Lease.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [vpa-admission-controller]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "kube-system"
+  name: scoped-vpa:updater
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: scoped-vpa:updater
+subjects:
+  - kind: ServiceAccount
+    name: vpa-updater
+    namespace: "kube-system"
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  namespace: "kube-system"
+  name: vpa-updater
+  labels:
+    app.kubernetes.io/part-of: scoped-vpa
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app: vpa-updater
+  template:
+    metadata:
+      labels:
+        app: vpa-updater
+        app.kubernetes.io/part-of: scoped-vpa
+    spec:
+      serviceAccountName: vpa-updater
+      priorityClassName: "system-cluster-critical"
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65534
+        runAsGroup: 65534
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: updater
+          image: "localhost/scoped-vpa/vpa-updater:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - "--leader-elect=true"
+            - "--leader-elect-resource-namespace=kube-system"
+          env:
+            - name: NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: prometheus
+              containerPort: 8943
+          startupProbe:
+            httpGet: {path: /health-check, port: prometheus}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /health-check, port: prometheus}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /ready, port: prometheus}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 25m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

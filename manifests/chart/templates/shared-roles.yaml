@@ -1,0 +1,26 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "vpa.clusterMetadata" (list . "scoped-vpa:reader") | nindent 2 }}
+rules:
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [scoped-vpa.io]
+    resources: [recommendationslices]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes, replicationcontrollers]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list, watch]
+  # A VPA may target any kind that has a scale subresource.
+  - apiGroups: ["*"]
+    resources: ["*/scale"]
+    verbs: [get]
+---
+{{ include "vpa.binding" (list . "ClusterRole" "scoped-vpa:reader" (include "vpa.serviceNames" .)) }}

@@ -1,0 +1,39 @@
+{{- $values := .Values.updater }}
+{{- if $values.enabled }}
+{{- $flags := dict "leader-elect" true "leader-elect-resource-namespace" .Release.Namespace }}
+{{- include "vpa.deployment" (dict "root" . "name" "vpa-updater" "values" $values "metricsPort" 8943 "flags" $flags) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "vpa.clusterMetadata" (list . "scoped-vpa:updater") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [limitranges, pods, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods, pods/resize]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+{{ include "vpa.binding" (list . "ClusterRole" "scoped-vpa:updater" "vpa-updater") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "vpa.metadata" (list . "scoped-vpa:updater") | nindent 2 }}
+rules:
+  {{- include "vpa.leaseRules" (get $values.flags "leader-elect-resource-name" | default "vpa-updater") | nindent 2 }}
+  # The updater evicts only while the webhook renews this Lease.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [vpa-admission-controller]
+    verbs: [get]
+---
+{{ include "vpa.binding" (list . "Role" "scoped-vpa:updater" "vpa-updater") }}
+{{- end }}

@@ -1,0 +1,91 @@
+image:
+  # Where `make push REGISTRY=...` put the three images.
+  registry: localhost/scoped-vpa
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+crds:
+  # Uninstalling keeps the CRDs, and so every VPA and its history.
+  install: true
+
+priorityClassName: system-cluster-critical
+
+# Feature gates for all three services, such as {InPlace: true}.
+featureGates: {}
+
+# Namespaces whose VPAs and pods are left alone.
+ignoredNamespaces: []
+
+recommender:
+  replicas: 1
+  # Flags without their dashes, such as {recommender-interval: 30s}.
+  flags: {}
+  # Grants access to external.metrics.k8s.io, which the flag use-external-metrics needs.
+  externalMetrics: false
+  resources:
+    requests: {cpu: 50m, memory: 200Mi}
+  env: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+updater:
+  # With false, pods are sized only when they are created.
+  enabled: true
+  replicas: 1
+  flags: {}
+  resources:
+    requests: {cpu: 25m, memory: 128Mi}
+  env: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+admissionController:
+  replicas: 2
+  # Ignore admits pods unsized while the webhook is down. Fail refuses them, except for our own.
+  failurePolicy: Ignore
+  timeoutSeconds: 10
+  # For a control plane that cannot reach pod addresses. Each replica then needs a node of its own.
+  hostNetwork: false
+  port: 8000
+  certificate:
+    # self-managed, cert-manager, or secret (one of yours, with tls.crt, tls.key and ca.crt).
+    source: self-managed
+    secretName: vpa-webhook-certs
+    # For cert-manager. Empty means a self-signed issuer that the chart creates.
+    issuerRef: {}
+  flags: {}
+  resources:
+    requests: {cpu: 25m, memory: 128Mi}
+  env: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+monitoring:
+  # The first two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}

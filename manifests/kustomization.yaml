@@ -1,0 +1,8 @@
+# Written by `make generate` from manifests/chart. Do not edit.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - base/admission-controller.yaml
+  - base/recommender.yaml
+  - base/shared-roles.yaml
+  - base/updater.yaml
