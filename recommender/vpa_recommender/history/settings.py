@@ -2,6 +2,7 @@
 
 import os
 import re
+import ssl
 from base64 import b64encode
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -67,7 +68,7 @@ class HistorySettings:
             )
         self.authorization()
         if self.prometheus_ca_file:
-            _read_file("--prometheus-ca-file", self.prometheus_ca_file)
+            _check_ca_file(self.prometheus_ca_file)
         for name in ("prometheus_query_timeout", "history_length", "history_resolution"):
             if not 0 < getattr(self, name) < float("inf"):
                 raise ValueError(f"{_flag(name)} must be longer than zero")
@@ -144,6 +145,14 @@ class HistorySettings:
 
 def _flag(field_name: str) -> str:
     return "--" + field_name.replace("_", "-")
+
+
+def _check_ca_file(path: str) -> None:
+    _read_file("--prometheus-ca-file", path)
+    try:
+        ssl.create_default_context(cafile=path)
+    except ssl.SSLError:
+        raise ValueError(f"--prometheus-ca-file: {path} holds no PEM certificate") from None
 
 
 def _read_file(flag: str, path: str) -> str:
