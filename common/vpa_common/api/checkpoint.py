@@ -1,0 +1,102 @@
+"""The two kinds that store history: upstream's for a workload, and ours for its groups."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from vpa_common.api.codec import Wire, decoder
+from vpa_common.api.meta import OUR_GROUP, Key, Metadata
+from vpa_common.api.vpa import Time, doc
+
+WORKLOAD_FORMAT = "v3"
+GROUP_FORMAT = 1
+OPEN_PEAKS_ANNOTATION = f"{OUR_GROUP}/open-peaks"
+
+NullableTime = Annotated[Time | None, Meta(extra_json_schema={"nullable": True})]
+
+
+class StoredHistogram(Wire):
+    reference_timestamp: NullableTime = None
+    bucket_weights: Annotated[
+        dict[str, int],
+        Meta(description="Bucket index to weight, scaled so that the greatest is 10000.", extra={"open": True}),
+    ] = {}
+    total_weight: float = 0.0
+
+
+class CheckpointSpec(Wire):
+    vpa_object_name: str = ""
+    container_name: str = ""
+
+
+class CheckpointStatus(Wire):
+    version: Annotated[str, doc("The format of this object.")] = ""
+    last_update_time: NullableTime = None
+    cpu_histogram: StoredHistogram | None = None
+    memory_histogram: StoredHistogram | None = None
+    first_sample_start: NullableTime = None
+    last_sample_start: NullableTime = None
+    total_samples_count: int = 0
+
+
+class WorkloadCheckpoint(Wire):
+    """The history of one container across a whole workload, in upstream's format."""
+
+    metadata: Metadata
+    spec: CheckpointSpec = msgspec.field(default_factory=CheckpointSpec)
+    status: CheckpointStatus = msgspec.field(default_factory=CheckpointStatus)
+
+
+class StoredContainer(Wire):
+    name: str
+    history: Annotated[CheckpointStatus, doc("As in the status of a workload's checkpoint.")]
+    open_peaks: Annotated[str, doc("The memory peaks that can still rise, packed.")] = ""
+
+
+class StoredGroup(Wire):
+    scope: str
+    scope_value: str
+    containers: list[StoredContainer]
+    idle_seconds: Annotated[float, doc("How long a running recommender has seen the group without a pod.")] = 0
+    fallbacks: Annotated[dict[str, str], doc("The group's value for each fallback key.")] = {}
+
+
+class GroupCheckpoint(Wire):
+    """The history of a share of one VPA's groups."""
+
+    metadata: Metadata
+    version: Annotated[int, doc("The format of this object.")]
+    vpa_name: str
+    last_update_time: Time
+    groups: list[StoredGroup] = []
+
+
+class CheckpointFile(msgspec.Struct, gc=False):
+    """Either kind as it is cached: whose it is, with the history left unread until it is needed."""
+
+    metadata: Metadata
+    vpa_name: str
+    container: str
+    data: bytes
+
+    @property
+    def key(self) -> Key:
+        return self.metadata.key
+
+
+class _Envelope(Wire):
+    metadata: Metadata
+    spec: CheckpointSpec = msgspec.field(default_factory=CheckpointSpec)
+    vpa_name: str = ""
+
+
+_decode_envelope = decoder(_Envelope)
+decode_workload_checkpoint = decoder(WorkloadCheckpoint)
+decode_group_checkpoint = decoder(GroupCheckpoint)
+
+
+def decode_checkpoint_file(data: bytes | msgspec.Raw) -> CheckpointFile:
+    found = _decode_envelope(data)
+    vpa_name = found.vpa_name or found.spec.vpa_object_name
+    return CheckpointFile(found.metadata, vpa_name, found.spec.container_name, bytes(data))

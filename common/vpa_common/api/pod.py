@@ -1,0 +1,151 @@
+"""The slim Pod that the services keep, with the resource arithmetic that Kubernetes applies to pods."""
+
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from vpa_common.api.codec import Wire
+from vpa_common.api.meta import Key, WorkloadId
+from vpa_common.api.quantity import SIZED_RESOURCES, Amounts
+from vpa_common.api.selector import Requirement
+
+Side = Literal["requests", "limits"]
+SIDES: tuple[Side, ...] = ("requests", "limits")
+
+
+class Resources(NamedTuple):
+    requests: Amounts
+    limits: Amounts
+
+    def side(self, side: Side) -> Amounts:
+        return self.requests if side == "requests" else self.limits
+
+
+class Role(Enum):
+    MAIN = "main"
+    SIDECAR = "sidecar"  # An init container that keeps running.
+    INIT = "init"
+
+
+class Container(msgspec.Struct, frozen=True, gc=False):
+    name: str
+    role: Role
+    position: int  # In `containers` or `initContainers`.
+    resources: Resources
+    restarts_on_resize: frozenset[str] = frozenset()
+
+    @property
+    def list_name(self) -> str:
+        return "containers" if self.role is Role.MAIN else "initContainers"
+
+    def with_resources(self, resources: Resources) -> "Container":
+        return Container(self.name, self.role, self.position, resources, self.restarts_on_resize)
+
+
+# Main containers in their order, then init containers in theirs.
+Containers = tuple[Container, ...]
+
+
+class Toleration(Wire, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+
+class NodeSelectorTerm(Wire, frozen=True):
+    match_expressions: tuple[Requirement, ...] = ()
+    match_fields: tuple[Requirement, ...] = ()
+
+
+class PodSpec(msgspec.Struct, frozen=True, gc=False):
+    """What the pods of one template have in common. Equal specs are one object."""
+
+    containers: Containers
+    pod_resources: Resources | None = None
+    overhead: Amounts = {}
+    node_selector: Mapping[str, str] = {}
+    node_affinity: tuple[NodeSelectorTerm, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    priority_class: str = ""
+    has_deadline: bool = False
+    is_windows: bool = False
+
+    def total(self, containers: Iterable[Container], side: Side, resource: str) -> int:
+        """What the scheduler and a quota charge for the pod, if it had these containers."""
+        own = self.pod_resources.side(side).get(resource) if self.pod_resources else None
+        amount = container_total(containers, side, resource) if own is None else own
+        return amount + self.overhead.get(resource, 0) if amount or side == "requests" else 0
+
+    def qos_class(self, containers: Containers) -> str:
+        parts = [self.pod_resources] if self.pod_resources else [each.resources for each in containers]
+        pairs = [(p.requests.get(name, 0), p.limits.get(name, 0)) for p in parts for name in SIZED_RESOURCES]
+        if not any(request or limit for request, limit in pairs):
+            return "BestEffort"
+        return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"
+
+
+def container_total(containers: Iterable[Container], side: Side, resource: str) -> int:
+    """Main containers and sidecars add up; an init container runs beside only the sidecars before it."""
+    running = sidecars = while_starting = 0
+    for container in containers:
+        amount = container.resources.side(side).get(resource, 0)
+        if container.role is Role.INIT:
+            while_starting = max(while_starting, sidecars + amount)
+            continue
+        running += amount
+        if container.role is Role.SIDECAR:
+            sidecars += amount
+    return max(running, while_starting)
+
+
+class OomKill(NamedTuple):
+    container: str
+    started: float
+    finished: float
+
+
+class ResizeState(NamedTuple):
+    """A resize that the kubelet has not finished."""
+
+    is_pending: bool  # PodResizePending; otherwise PodResizeInProgress.
+    reason: str
+    message: str
+    since: float
+
+
+class Pod(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    namespace: str
+    name: str
+    spec: PodSpec
+    current: Containers  # What the kubelet has applied; the spec's containers unless a resize is under way.
+    uid: str = ""
+    resource_version: str = ""
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}  # Only those that we read.
+    controller: WorkloadId | None = None
+    node_name: str = ""
+    pinned_node: str = ""  # The one node that its affinity allows, as in a DaemonSet's pod.
+    phase: str = "Pending"
+    is_deleted: bool = False
+    start_time: float = 0.0
+    container_starts: tuple[float, ...] = ()  # In the order of the containers; empty before the first status.
+    ready_since: float | None = None
+    unschedulable_since: float | None = None
+    is_nominated: bool = False
+    resize: ResizeState | None = None
+    oom_kills: tuple[OomKill, ...] = ()
+
+    @property
+    def key(self) -> Key:
+        return self.namespace, self.name
+
+    @property
+    def is_finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def known_node(self) -> str:
+        return self.node_name or self.pinned_node

@@ -1,0 +1,308 @@
+"""The VerticalPodAutoscaler and its slices. The CRDs and the API reference are generated from these types."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from vpa_common.api.codec import Wire, decoder
+from vpa_common.api.meta import Key, Metadata, WorkloadId, workload_id
+from vpa_common.api.quantity import SIZED_RESOURCES, Quantity
+from vpa_common.api.selector import LABEL_KEY_PATTERN
+
+HOSTNAME = "kubernetes.io/hostname"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+ABSENT = "__absent__"
+DEFAULT_RECOMMENDER = "default"
+MOST_FALLBACKS = 8
+SLICE_FORMAT = 1
+
+Quantities = dict[str, Quantity]
+Time = Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
+Int32 = Annotated[int, Meta(extra_json_schema={"format": "int32"})]
+Positive = Annotated[int, Meta(ge=1)]
+LabelKey = Annotated[str, Meta(max_length=317, pattern=LABEL_KEY_PATTERN)]
+ScopeKey = Annotated[str, Meta(max_length=317, pattern=f"^$|{LABEL_KEY_PATTERN}")]
+
+
+def doc(text: str) -> Meta:
+    return Meta(description=text)
+
+
+class UpdateMode(StrEnum):
+    OFF = "Off"
+    INITIAL = "Initial"
+    RECREATE = "Recreate"
+    IN_PLACE_OR_RECREATE = "InPlaceOrRecreate"
+    IN_PLACE = "InPlace"
+    AUTO = "Auto"
+
+    @property
+    def resizes(self) -> bool:
+        return self in (UpdateMode.IN_PLACE, UpdateMode.IN_PLACE_OR_RECREATE)
+
+
+class TargetRef(Wire):
+    kind: Annotated[str, doc("Any built-in workload kind, or a custom controller.")]
+    name: str
+    api_version: Annotated[str, doc("Needed only for a custom controller.")] = ""
+
+
+class RecommenderRef(Wire):
+    name: str
+
+
+class CpuBoost(Wire):
+    type: Literal["Factor", "Quantity"]
+    factor: Annotated[Int32 | None, doc("Multiplies the CPU request.")] = None
+    quantity: Annotated[Quantity | None, doc("Is added to the CPU request.")] = None
+    duration_seconds: Annotated[Int32, doc("How long the boost lasts after the pod is Ready.")] = 0
+
+
+class StartupBoost(Wire):
+    cpu: CpuBoost | None = None
+
+
+class EvictionRequirement(Wire):
+    resources: Annotated[list[str], doc("The requirement must hold for at least one of these.")]
+    change_requirement: Literal["TargetHigherThanRequests", "TargetLowerThanRequests"]
+
+
+class UpdatePolicy(Wire):
+    update_mode: Annotated[
+        UpdateMode | None,
+        doc("How pods get their size. The default is Recreate; Auto is its old name. InPlace needs its gate."),
+    ] = None
+    min_replicas: Annotated[Int32 | None, doc("Fewer live pods than this are left alone.")] = None
+    eviction_requirements: Annotated[
+        list[EvictionRequirement], doc("A pod is evicted or resized only if all of these hold.")
+    ] = []
+    evict_after_oom_seconds: Annotated[
+        Positive | None, doc("An OOM kill this soon after a start updates the pod. Gate PerVPAConfig.")
+    ] = msgspec.field(default=None, name="evictAfterOOMSeconds")
+
+
+class ContainerPolicy(Wire):
+    container_name: Annotated[str, doc('A container or native sidecar, or "*" for those not named.')] = ""
+    mode: Annotated[Literal["Auto", "Off"], doc("Off leaves the container alone.")] = "Auto"
+    min_allowed: Annotated[Quantities, doc("The least request.")] = {}
+    max_allowed: Annotated[Quantities, doc("The greatest request.")] = {}
+    min_recommended: Annotated[
+        Quantities, doc("Replaces this container's share of the recommender's floor of 25m and 250Mi a pod.")
+    ] = {}
+    max_limits: Annotated[Quantities, doc("The greatest limit. It bounds the request too.")] = {}
+    drop_limits: Annotated[
+        list[Literal["cpu", "memory"]], doc("Limits to remove from new pods, where LimitRange and quota allow.")
+    ] = []
+    controlled_resources: Annotated[list[str] | None, doc("The default is cpu and memory.")] = None
+    controlled_values: Annotated[
+        Literal["RequestsAndLimits", "RequestsOnly"] | None,
+        doc("By default a limit keeps its ratio to the request. RequestsOnly leaves limits as they are."),
+    ] = None
+    oom_bump_up_ratio: Annotated[Quantity | None, doc("Growth after an OOM kill. Gate PerVPAConfig.")] = None
+    oom_min_bump_up: Annotated[Quantity | None, doc("The least such growth. Gate PerVPAConfig.")] = None
+    memory_aggregation_interval_seconds: Annotated[
+        Positive | None, doc("One memory peak is kept for each such interval. Gate PerVPAConfig.")
+    ] = None
+    memory_aggregation_interval_count: Annotated[
+        Positive | None, doc("Intervals after which unused history is dropped. Gate PerVPAConfig.")
+    ] = None
+    startup_boost: Annotated[StartupBoost | None, doc("Replaces the VPA's boost. Gate CPUStartupBoost.")] = None
+
+    @property
+    def resources(self) -> tuple[str, ...]:
+        """The resources that may be sized."""
+        if self.mode == "Off":
+            return ()
+        if self.controlled_resources is None:
+            return SIZED_RESOURCES
+        return tuple(resource for resource in SIZED_RESOURCES if resource in self.controlled_resources)
+
+    def clamp(self, resource: str, amount: int) -> int:
+        if least := self.min_allowed.get(resource):
+            amount = max(amount, least.amount(resource))
+        if (most := self.max_allowed.get(resource)) and most.nano > 0:
+            amount = min(amount, most.amount(resource))
+        return amount
+
+
+NO_POLICY = ContainerPolicy()
+
+
+class ResourcePolicy(Wire):
+    container_policies: Annotated[
+        list[ContainerPolicy], doc('A named entry replaces the "*" entry; they are never merged.')
+    ] = []
+
+
+class VpaSpec(Wire):
+    target_ref: Annotated[TargetRef, doc("The workload whose pods are sized.")]
+    scope: Annotated[
+        ScopeKey,
+        doc(
+            "A node label key: pods on nodes with the same value share a size. "
+            "statefulset.kubernetes.io/pod-name and apps.kubernetes.io/pod-index are read from the pod."
+        ),
+    ] = ""
+    scope_fallbacks: Annotated[
+        Annotated[list[LabelKey], Meta(max_length=MOST_FALLBACKS)] | None,
+        doc(
+            "Label keys to try, in order, for a pod whose group has no recommendation yet. "
+            "The default for hostname scope is the instance type; [] turns it off."
+        ),
+    ] = None
+    update_policy: UpdatePolicy = msgspec.field(default_factory=UpdatePolicy)
+    resource_policy: ResourcePolicy = msgspec.field(default_factory=ResourcePolicy)
+    recommenders: Annotated[list[RecommenderRef], doc("At most one. Empty means the default recommender.")] = []
+    startup_boost: Annotated[StartupBoost | None, doc("Extra CPU while pods start. Gate CPUStartupBoost.")] = None
+
+    @property
+    def mode(self) -> UpdateMode:
+        mode = self.update_policy.update_mode
+        return UpdateMode.RECREATE if mode in (None, UpdateMode.AUTO) else UpdateMode(mode)
+
+    @property
+    def scope_keys(self) -> tuple[str, ...]:
+        """The scope, then its fallbacks."""
+        if not self.scope:
+            return ()
+        fallbacks = self.scope_fallbacks
+        if fallbacks is None:
+            fallbacks = [INSTANCE_TYPE] if self.scope == HOSTNAME else []
+        return tuple(dict.fromkeys((self.scope, *fallbacks)))
+
+    @property
+    def has_boost(self) -> bool:
+        holders: list[VpaSpec | ContainerPolicy] = [self, *self.resource_policy.container_policies]
+        return any(each.startup_boost and each.startup_boost.cpu for each in holders)
+
+    def policy_for(self, container: str) -> ContainerPolicy:
+        fallback = NO_POLICY
+        for policy in self.resource_policy.container_policies:
+            if policy.container_name == container:
+                return policy
+            if policy.container_name == "*":
+                fallback = policy
+        return fallback
+
+    def boost_for(self, container: str) -> CpuBoost | None:
+        policy = self.policy_for(container)
+        boost = policy.startup_boost or self.startup_boost
+        return boost.cpu if boost and policy.mode != "Off" else None
+
+
+class ContainerRecommendation(Wire, kw_only=True):
+    container_name: str = ""
+    target: Annotated[Quantities, doc("The request that a new pod gets.")]
+    lower_bound: Annotated[Quantities, doc("A pod that requests less is updated.")] = {}
+    upper_bound: Annotated[Quantities, doc("A pod that requests more is updated.")] = {}
+    uncapped_target: Annotated[Quantities, doc("The target before the policy's bounds. Not set in groups.")] = {}
+
+
+class Recommendation(Wire):
+    container_recommendations: list[ContainerRecommendation] = []
+
+
+class RecommendationGroup(Wire):
+    scope_value: Annotated[str, doc("The label's value, or __absent__ for nodes without the label.")]
+    container_recommendations: list[ContainerRecommendation] = []
+
+
+class FallbackGroup(Wire):
+    scope: str
+    scope_value: str
+    container_recommendations: list[ContainerRecommendation] = []
+
+
+class Condition(Wire):
+    type: str
+    status: str
+    reason: str = ""
+    message: str = ""
+    last_transition_time: Time | None = None
+    observed_generation: Annotated[int, Meta(ge=0)] | None = None
+
+
+class VpaStatus(Wire):
+    recommendation: Annotated[Recommendation | None, doc("For the whole workload, with or without scope.")] = None
+    scope: Annotated[str, doc("The label key that the groups were formed by.")] = ""
+    recommendation_groups: Annotated[list[RecommendationGroup], doc("One for each value of the scope.")] = []
+    fallback_groups: Annotated[list[FallbackGroup], doc("One for each value of each fallback.")] = []
+    recommendation_slices: Annotated[
+        list[str], doc("The RecommendationSlices that hold the groups, when they outgrow this status.")
+    ] = []
+    conditions: list[Condition] = []
+    observed_generation: Annotated[int, Meta(ge=0)] | None = None
+
+
+class Vpa(Wire):
+    """Sizes the pods of one workload: all alike, or by a label of their node."""
+
+    metadata: Metadata
+    spec: VpaSpec
+    status: VpaStatus = msgspec.field(default_factory=VpaStatus)
+
+    @property
+    def key(self) -> Key:
+        return self.metadata.key
+
+    @property
+    def target(self) -> WorkloadId:
+        reference = self.spec.target_ref
+        return workload_id(self.metadata.namespace, reference.api_version, reference.kind, reference.name)
+
+
+class UnreadableVpa(Vpa):
+    """A stored VPA whose spec can't be read. It matches no pod, but keeps its history and gets a condition."""
+
+    problem: str = ""
+
+
+class RecommendationSlice(Wire):
+    """A share of the groups of a VPA that has too many for its status."""
+
+    metadata: Metadata
+    version: Annotated[int, doc("The format of this object.")]
+    vpa_name: str
+    scope: Annotated[str, doc("The label key that the groups were formed by.")]
+    recommendation_groups: list[RecommendationGroup] = []
+    fallback_groups: list[FallbackGroup] = []
+
+    @property
+    def key(self) -> Key:
+        return self.metadata.key
+
+
+class _Parts(Wire):
+    metadata: Metadata
+    spec: msgspec.Raw = msgspec.Raw(b"{}")
+    status: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class _Audience(Wire):
+    recommenders: list[RecommenderRef] = []
+
+
+_decode_parts, _decode_audience = decoder(_Parts), decoder(_Audience)
+_decode_spec, _decode_status = decoder(VpaSpec), decoder(VpaStatus)
+decode_slice = decoder(RecommendationSlice)
+
+
+def decode_vpa(data: bytes | msgspec.Raw) -> Vpa:
+    parts = _decode_parts(data)
+    # kubectl's copy of the manifest is as large as all the rest.
+    parts.metadata.annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None)
+    try:
+        status = _decode_status(parts.status)
+    except ValueError:
+        status = VpaStatus()  # The recommender writes it afresh.
+    try:
+        return Vpa(parts.metadata, _decode_spec(parts.spec), status)
+    except ValueError as error:
+        inert = VpaSpec(
+            TargetRef("", ""),
+            update_policy=UpdatePolicy(UpdateMode.OFF),
+            recommenders=_decode_audience(parts.spec).recommenders,
+        )
+        return UnreadableVpa(parts.metadata, inert, status, str(error).replace("`$", "`spec"))
