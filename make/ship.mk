@@ -28,3 +28,14 @@ push: images
 generate:: install
 	$(BIN)/python requirements/lock_images.py
 	$(BIN)/python manifests/generate.py
+
+e2e: install
+	tests/e2e/run.sh
+
+check-alerts:
+	@command -v promtool >/dev/null || { echo "promtool is not on PATH. Debian's prometheus package has it." >&2; exit 1; }
+	promtool check rules manifests/chart/files/alerts.yaml
+	promtool test rules tests/shipping/alert_cases.yaml
+
+check-package: install
+	.ci/check-package

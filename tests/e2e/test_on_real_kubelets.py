@@ -1,0 +1,216 @@
+"""One installation, from `kubectl apply` to `kubectl delete`. Each test builds on those before it."""
+
+import json
+from pathlib import Path
+
+import pytest
+from kubernetes.utils import parse_quantity
+
+from tests.e2e.cluster import NODES
+from vpa_lab import objects
+from vpa_lab.waiting import wait_for
+
+MANIFESTS = Path(__file__).parents[2] / "manifests"
+AGENT = Path(__file__).with_name("agent.py").read_text()
+OURS = {"app.kubernetes.io/part-of": "scoped-vpa"}
+RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
+MIB = 1 << 20
+
+# Minutes of history in place of days, and floors below what the agents use.
+HURRY = {
+    "vpa-recommender": [
+        "--recommender-interval=2s",
+        "--scope-warmup-cpu=0s",
+        "--scope-warmup-memory=0s",
+        "--pod-recommendation-min-memory-mb=16",
+    ],
+    "vpa-updater": ["--updater-interval=5s", "--in-recommendation-bounds-eviction-lifetime-threshold=0s"],
+}
+
+
+def wait_until_running(cluster, namespace):
+    """Until the four pods are ready and the webhook answers the API server."""
+
+    def running():
+        pods = cluster.api.list("Pod", namespace, OURS)
+        assert len(pods) == 4 and not any("deletionTimestamp" in pod["metadata"] for pod in pods)
+        assert all(pod["status"]["containerStatuses"][0]["ready"] for pod in pods)
+        assert cluster.api.get("MutatingWebhookConfiguration", "vpa-webhook-config")["webhooks"]
+        return pods
+
+    pods = wait_for(running, "the services to be ready", 150)
+    path = "/apis/autoscaling.k8s.io/v1/namespaces/default/verticalpodautoscalers?dryRun=All"
+    bare = objects.vpa("probe", "default", "Deployment", mode=None)
+    wait_for(lambda: cluster.api.request("POST", path, bare)["spec"]["updatePolicy"], "the webhook's default")
+    return pods
+
+
+def agents(cluster, name):
+    """The running pod of each node."""
+    pods = cluster.api.list("Pod", "default", {"app": name}, fields={"status.phase": "Running"})
+    by_node = {pod["spec"]["nodeName"]: pod for pod in pods if "deletionTimestamp" not in pod["metadata"]}
+    assert by_node.keys() == set(NODES)
+    return by_node
+
+
+def start_agents(cluster, name, mode, requests, limits=None, env=()):
+    node = {"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}
+    command = ["python", "-c", AGENT]
+    agent = objects.container(
+        "agent", requests, limits, image="localhost/e2e/python:trixie", command=command, env=[node, *env]
+    )
+    cluster.api.create(objects.workload("DaemonSet", name, "default", [agent]))
+    pods = wait_for(lambda: agents(cluster, name), "an agent on each node")
+    cluster.api.create(objects.vpa(name, "default", "DaemonSet", mode=mode, scope="kubernetes.io/hostname"))
+    return pods
+
+
+def remove_agents(cluster, name):
+    for kind in ("VerticalPodAutoscaler", "DaemonSet"):
+        cluster.api.delete(kind, name)
+
+
+def shell(cluster, pod, script):
+    metadata = pod["metadata"]
+    return cluster.kubectl("exec", "-n", metadata["namespace"], metadata["name"], "--", "sh", "-c", script)
+
+
+def container_status(pod):
+    return pod["status"]["containerStatuses"][0]
+
+
+def applied_requests(pod):
+    """What the kubelet has given the running container: cores and bytes."""
+    requests = container_status(pod)["resources"]["requests"]
+    return parse_quantity(requests["cpu"]), parse_quantity(requests["memory"])
+
+
+def sized_for_their_nodes(cluster, name):
+    pods = agents(cluster, name)
+    (busy_cpu, busy_memory), (quiet_cpu, quiet_memory) = (applied_requests(pods[node]) for node in NODES)
+    assert busy_cpu >= 2 * quiet_cpu and quiet_cpu >= 0.02
+    assert busy_memory >= 60 * MIB and 40 * MIB >= quiet_memory >= 16 * MIB
+    return pods
+
+
+def test_one_command_installs_restricted_pods_that_share_a_certificate(cluster):
+    cluster.api.patch("Namespace", "kube-system", {"metadata": {"labels": RESTRICTED}})
+    cluster.kubectl("apply", "--kustomize", MANIFESTS)
+    wait_until_running(cluster, "kube-system")
+
+    webhooks = cluster.api.list("Pod", "kube-system", {"app": "vpa-admission-controller"})
+    assert {pod["spec"]["nodeName"] for pod in webhooks} == set(NODES)
+    fetch = """python -c 'import ssl; print(ssl.get_server_certificate(("127.0.0.1", 8000)))'"""
+    assert len({shell(cluster, pod, fetch) for pod in webhooks}) == 1
+
+
+@pytest.mark.parametrize("service", ["recommender", "updater", "admission-controller"])
+def test_image_holds_only_what_its_service_needs(cluster, service):
+    pod = cluster.api.list("Pod", "kube-system", {"app": f"vpa-{service}"})[0]
+    assert shell(cluster, pod, f"test -x /{service} && id -u").strip() == "65534"
+    assert "Read-only file system" in shell(cluster, pod, "touch /tmp/probe 2>&1 || true")
+    assert shell(cluster, pod, "command -v pip gcc cc make || true") == ""
+
+    modules = ["numpy", "pip", "typer", "rich", "vpa_cli", "vpa_lab"]
+    find = f"import importlib.util as u; print(*filter(u.find_spec, {json.dumps(modules)}))"
+    assert shell(cluster, pod, f"python -c '{find}'").split() == ["numpy"] * (service == "recommender")
+    assert shell(cluster, pod, "ls /app/vpa_common/__pycache__/*.pyc")
+
+
+def test_new_flags_roll_out_and_the_leases_change_hands(cluster):
+    for name, flags in HURRY.items():
+        patch = [{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": f} for f in flags]
+        cluster.api.patch("Deployment", name, patch, "kube-system")
+    for name, lease in (("vpa-recommender", "vpa-recommender-lease"), ("vpa-updater", "vpa-updater")):
+        cluster.kubectl("rollout", "status", "-n", "kube-system", f"deployment/{name}", "--timeout=120s")
+
+        def new_pod_leads(name=name, lease=lease):
+            pods = cluster.api.list("Pod", "kube-system", {"app": name})
+            holder = cluster.api.get("Lease", lease, "kube-system")["spec"]["holderIdentity"]
+            return len(pods) == 1 and holder.startswith(pods[0]["metadata"]["name"])
+
+        wait_for(new_pod_leads, f"the new {name} to lead")
+
+
+def test_eviction_gives_each_node_its_own_size(cluster):
+    before = start_agents(cluster, "evicted", "Recreate", {"cpu": "5m", "memory": "8Mi"})
+    after = wait_for(lambda: sized_for_their_nodes(cluster, "evicted"), "replacements of two sizes", 240)
+
+    evicted = {
+        each["involvedObject"]["uid"] for each in cluster.api.list("Event", fields="reason=EvictedByVPA")
+    }
+    for node in NODES:
+        assert before[node]["metadata"]["uid"] in evicted
+        assert "vpaUpdates" in after[node]["metadata"]["annotations"]
+    remove_agents(cluster, "evicted")
+
+
+def test_resizing_in_place_gives_each_node_its_own_size(cluster):
+    before = start_agents(cluster, "resized", "InPlaceOrRecreate", {"cpu": "5m", "memory": "8Mi"})
+    after = wait_for(lambda: sized_for_their_nodes(cluster, "resized"), "resizes to two sizes", 240)
+
+    for node in NODES:
+        assert container_status(after[node])["containerID"] == container_status(before[node])["containerID"]
+    busy, quiet = (int(shell(cluster, after[node], "cat /sys/fs/cgroup/cpu/cpu.shares")) for node in NODES)
+    assert busy >= 1.9 * quiet > 19
+    remove_agents(cluster, "resized")
+
+
+def test_an_oom_kill_raises_the_target_of_that_node_alone(cluster):
+    # With the mode Off, the limit stays at 64Mi.
+    memory, idle = {"memory": "64Mi"}, [{"name": "IDLE"}]
+    pods = start_agents(cluster, "killed", "Off", memory, limits=memory, env=idle)
+
+    def targets():
+        groups = cluster.api.get("VerticalPodAutoscaler", "killed")["status"]["recommendationGroups"]
+        found = {each["scopeValue"]: each["containerRecommendations"][0]["target"] for each in groups}
+        return {node: parse_quantity(found[node]["memory"]) for node in NODES}
+
+    assert max(wait_for(targets, "a target for each node", 120).values()) < 64 * MIB
+    shell(cluster, pods["busy"], "kill -USR1 1")
+
+    def last_exit():
+        return container_status(agents(cluster, "killed")["busy"])["lastState"]["terminated"]
+
+    assert wait_for(last_exit, "the agent to be killed")["reason"] == "OOMKilled"
+    wait_for(lambda: targets()["busy"] >= 164 * MIB, "the target to pass the limit by 100Mi")
+    assert targets()["quiet"] < 64 * MIB
+    remove_agents(cluster, "killed")
+
+
+def test_the_services_never_crashed_or_lacked_a_permission(cluster):
+    for pod in wait_until_running(cluster, "kube-system"):
+        log = cluster.log(pod)
+        assert container_status(pod)["restartCount"] == 0
+        assert "Traceback" not in log and "forbidden" not in log.lower(), log
+    for (namespace, pod, _), (*_, cores, memory) in sorted(cluster.metrics.usage.items()):
+        if namespace == "kube-system":
+            print(f"{pod}: {cores * 1000:.0f}m, {memory / MIB:.0f}Mi")
+
+
+def test_deleting_the_manifests_leaves_no_webhook_configuration(cluster):
+    cluster.kubectl("delete", "--kustomize", MANIFESTS)
+    wait_for(lambda: not cluster.api.list("Pod", labels=OURS), "the services to end")
+    assert cluster.api.list("MutatingWebhookConfiguration") == []
+
+
+def test_with_helm_our_pods_start_while_a_mandatory_webhook_is_down(cluster):
+    cluster.api.create({"kind": "Namespace", "metadata": {"name": "vpa", "labels": RESTRICTED}})
+    release = ["scoped-vpa", "--namespace=vpa"]
+    cluster.run(
+        "helm", "install", *release, MANIFESTS / "chart", "--set=admissionController.failurePolicy=Fail"
+    )
+    wait_until_running(cluster, "vpa")
+
+    cluster.kubectl("scale", "deployment", "--all", "--namespace=vpa", "--replicas=0")
+    wait_for(lambda: not cluster.api.list("Pod", labels=OURS), "the services to end")
+    with pytest.raises(AssertionError, match="failed calling webhook"):
+        cluster.kubectl("run", "other", "--image=localhost/e2e/pause:1", "--dry-run=server")
+    for name, replicas in (("recommender", 1), ("updater", 1), ("admission-controller", 2)):
+        cluster.kubectl("scale", f"deployment/vpa-{name}", "--namespace=vpa", f"--replicas={replicas}")
+    wait_until_running(cluster, "vpa")
+
+    cluster.run("helm", "uninstall", *release)
+    wait_for(lambda: not cluster.api.list("Pod", labels=OURS), "the services to end")
+    assert cluster.api.list("MutatingWebhookConfiguration") == []
+    assert cluster.api.get("CustomResourceDefinition", "verticalpodautoscalers.autoscaling.k8s.io")
