@@ -95,6 +95,9 @@ class ControlPlane:
             f"--proxy-client-cert-file={files.certificate}",
             f"--proxy-client-key-file={files.key}",
             "--allow-privileged",
+            # This etcd cannot report a watch's progress. With the gate on, a watch that names no resource
+            # version waits for that report, and times out.
+            "--feature-gates=WatchList=false",
             # It taints each new node until the node lifecycle controller, which is off, says otherwise.
             "--disable-admission-plugins=TaintNodesByCondition",
         ]

@@ -154,8 +154,9 @@ async def _download(program_set: ProgramSet, attempt: Path, progress: Progress) 
         )
         records = [record for record in solution if record.name.normalized not in UNUSED_PACKAGES]
         size = sum(record.size or 1 for record in records)
+        reporter = Reporter()  # type: ignore[abstract]  # Its other callbacks are empty on purpose.
         await rattler.install(
-            records, attempt / "prefix", cache_dir=attempt / "packages", client=client, reporter=Reporter()
+            records, attempt / "prefix", cache_dir=attempt / "packages", client=client, reporter=reporter
         )
     except SolverError as error:
         wanted = " and ".join(program_set.packages)

@@ -16,14 +16,23 @@ def lab():
         yield lab
 
 
-@pytest.fixture
-def namespace(lab, request):
-    """A namespace of the test's own. The nodes, services and proxies that the test adds go with it."""
-    words = re.sub("[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test_"))
-    name = f"{words[:30].strip('-')}-{secrets.token_hex(3)}"
+@pytest.fixture(autouse=True)
+def sandbox(request):
+    """Takes away the namespaces, nodes, services and proxies that a test adds to the shared lab."""
+    if "lab" not in request.fixturenames:
+        yield
+        return
+    lab = request.getfixturevalue("lab")
     with lab.sandbox():
-        lab.create_namespace(name)
-        yield name
+        yield
         # pytest shows this only if the test failed.
         for service in lab.services:
             print(f"--- {service.name} ---", *service.log().splitlines()[-60:], sep="\n")
+
+
+@pytest.fixture
+def namespace(lab, request):
+    words = re.sub("[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test_"))
+    name = f"{words[:30].strip('-')}-{secrets.token_hex(3)}"
+    lab.create_namespace(name)
+    return name

@@ -66,16 +66,26 @@ def actual_cpu(pod):
     return pod["status"]["containerStatuses"][0]["resources"]["requests"]["cpu"]
 
 
+def test_a_sandbox_takes_away_what_was_made_in_it(lab, namespace):
+    inner = f"{namespace}-inner"
+    with lab.sandbox():
+        lab.create_namespace(inner)
+        lab.add_node("passing")
+        lab.api.create(objects.workload("Deployment", "web", inner))
+        ready_pods(lab, inner, 2)
+    assert lab.api.list("Pod", inner) == lab.api.list("Node", fields={"metadata.name": "passing"}) == []
+    wait_for(lambda: not lab.api.list("Namespace", fields={"metadata.name": inner}), "the namespace to go")
+
+
 def test_every_workload_kind_runs_and_is_collected(lab, namespace):
     lab.add_node("a")
     lab.add_node("b")
-    kinds = list(objects.WORKLOAD_API_VERSIONS)
+    kinds = objects.WORKLOAD_API_VERSIONS
     lab.api.create_many(
         objects.workload(kind, kind.lower(), namespace, **({"suspend": True} if kind == "CronJob" else {}))
         for kind in kinds
     )
     ready_pods(lab, namespace, 12)
-
     for kind in kinds:
         lab.api.delete(kind, kind.lower(), namespace)
     wait_for(lambda: not lab.api.list("Pod", namespace), "the garbage collector")
@@ -87,7 +97,6 @@ def test_pods_leave_with_their_node(lab, namespace):
     patient = {"terminationGracePeriodSeconds": 3600}
     lab.api.create(objects.workload("DaemonSet", "agent", namespace, pod_spec=patient))
     ready_pods(lab, namespace, 3)
-
     lab.remove_node("a")
     lab.api.delete("Node", "b")
     assert ready_pods(lab, namespace, 1)[0]["spec"]["nodeName"] == "c"
@@ -108,9 +117,7 @@ def test_a_resize_needs_room_on_the_node(lab, namespace, web):
     assert actual_cpu(resize(lab, namespace, "500m")) == "500m"
     assert condition(resize(lab, namespace, "3"), "PodResizePending")["reason"] == "Infeasible"
 
-    lab.api.create(
-        objects.pod("other", namespace, [objects.container("main", {"cpu": "1"})], nodeName="small")
-    )
+    lab.api.create(objects.pod("other", namespace, [objects.container("main", {"cpu": "1"})]))
     ready_pods(lab, namespace, 2)
     deferred = resize(lab, namespace, "1500m")
     assert (condition(deferred, "PodResizePending")["reason"], actual_cpu(deferred)) == ("Deferred", "500m")
@@ -179,10 +186,8 @@ def test_usage_is_served_through_the_api_server(lab, namespace, web):
     assert rows() == []
     lab.metrics.set_usage(namespace, lambda pod, name: ("250m", "64Mi") if name == "main" else ("1m", "2Mi"))
     (row,) = rows()
-    assert {each["name"]: each["usage"]["cpu"] for each in row["containers"]} == {
-        "main": "250m",
-        "proxy": "1m",
-    }
+    cpu = {each["name"]: each["usage"]["cpu"] for each in row["containers"]}
+    assert cpu == {"main": "250m", "proxy": "1m"}
     assert rows()[0]["timestamp"] > row["timestamp"]
     assert "251m" in lab.kubectl("top", "pod", "--namespace", namespace)
 
@@ -263,6 +268,27 @@ def test_the_proxy_holds_and_expires_watches(lab, namespace, proxied):
     assert [json.loads(line)["object"]["code"] for line in lines] == [410]
 
 
+def test_a_watch_of_a_quiet_kind_needs_no_resource_version(lab, namespace):
+    path = "/api/v1/namespaces?fieldSelector=metadata.name%3Ddefault&watch=true&timeoutSeconds=1"
+    lab.add_node("moves-the-revision")
+    assert json.loads(lab.kubectl("get", "--raw", path).splitlines()[0])["type"] == "ADDED"
+
+
+def test_a_second_lab_runs_beside_the_first_and_survives_a_restart(lab, namespace):
+    with Lab(controllers=False) as second:
+        second.add_node("only-here")
+        assert lab.api.list("Node", fields={"metadata.name": "only-here"}) == []
+
+        second.stop_api_server()
+        with pytest.raises(LabError, match="cannot reach the API server"):
+            second.api.list("Node")
+        second.start_api_server()
+        second.api.create(objects.pod("web", "default", nodeName="only-here"))
+        ready_pods(second, "default", 1)
+    assert not any(map(is_alive, second.pids.values()))
+    assert not second.directory.exists()
+
+
 def test_a_service_that_dies_at_start_is_reported_with_its_log(lab, namespace):
     with pytest.raises(LabError, match=r"(?s)updater exited with code.*log:\n.+"):
         lab.start_service("updater", "--no-such-flag")
@@ -309,9 +335,7 @@ with lab:
 """
 
 
-@pytest.mark.parametrize(
-    "ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name
-)
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_nothing_outlives_the_labs_owner(ending):
     with subprocess.Popen([sys.executable, "-c", OWNER], stdout=subprocess.PIPE, text=True) as owner:
         try:
@@ -319,6 +343,6 @@ def test_nothing_outlives_the_labs_owner(ending):
             assert len(pids) == 2 and all(map(is_alive, pids))
             guardian = os.getpgid(int(pids[0]))
         finally:
-            owner.send_signal(ending)
+            owner.send_signal(signal.Signals[ending])
     wait_for(lambda: not any(map(is_alive, [guardian, *pids])), "the programs to end")
     wait_for(lambda: not Path(directory).exists(), "the folder to go")
