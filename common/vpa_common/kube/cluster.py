@@ -1,0 +1,123 @@
+"""The caches that all three services need to tell which VPA governs a pod, and what it recommends."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec import Raw
+
+from vpa_common.api.meta import Key, WorkloadId
+from vpa_common.api.namespace_rules import decode_limit_range, decode_quota
+from vpa_common.api.node import Node, decode_node
+from vpa_common.api.vpa import Vpa, decode_slice, decode_vpa
+from vpa_common.api.workload import Workload, decode_workload
+from vpa_common.kube.cache import Cache, T
+from vpa_common.kube.client import Client
+from vpa_common.kube.indexes import index_by
+from vpa_common.kube.resources import LIMIT_RANGES, NODES, QUOTAS, SLICES, VPAS, WORKLOADS, Resource
+from vpa_common.kube.scales import Scales
+from vpa_common.sizing.groups import GroupIndex
+from vpa_common.sizing.matching import VpaIndex
+from vpa_common.sizing.rules import NamespaceRules
+
+
+class Cluster:
+    """Add further caches with `watch`, then `start` them all, or `read_once` for a snapshot."""
+
+    def __init__(self, client: Client, namespace: str = "", ignored_namespaces: tuple[str, ...] = ()) -> None:
+        self.client, self.namespace, self._ignored = client, namespace, frozenset(ignored_namespaces)
+        self.caches: list[Cache[Any]] = []
+        self.vpas = self.watch(VPAS, decode_vpa, keep=lambda vpa: self.serves(vpa.metadata.namespace))
+        self.slices = self.watch(SLICES, decode_slice, needed_for="groups that outgrow a VPA's status")
+        self.nodes = self.watch(NODES, decode_node, everywhere=True, needed_for="node scopes and room checks")
+        self.workloads = {
+            kind: self.watch(resource, decode_workload, needed_for=f"{kind} targets")
+            for kind, resource in WORKLOADS.items()
+        }
+        self._by_target = index_by(self.vpas, lambda vpa: vpa.target if vpa.target.name else None)
+        self.scales = Scales(client, self._custom_targets)
+        self.index = VpaIndex(self._by_target, self.workload, self._is_scale_pending)
+        self._groups: dict[Key, GroupIndex] = {}
+        self._outdated_groups: set[Key] = set()
+        self.vpas.listeners.append(self._on_vpa)
+        self.slices.listeners.append(self._on_slice)
+
+    def watch(
+        self, resource: Resource, decode: Callable[[Raw], T], *, everywhere: bool = False, **options: Any
+    ) -> Cache[T]:
+        cache = Cache(self.client, resource, decode, "" if everywhere else self.namespace, **options)
+        self.caches.append(cache)
+        return cache
+
+    async def start(self, tasks: asyncio.TaskGroup) -> None:
+        """Returns when every cache has synced."""
+        for cache in self.caches:
+            tasks.create_task(cache.run())
+        for cache in self.caches:
+            await cache.synced.wait()
+        first_scales = tasks.create_task(self.scales.refresh())
+        await asyncio.wait([first_scales], timeout=10)  # A controller that hangs must not hold up the rest.
+        tasks.create_task(self.scales.run())
+
+    def serves(self, namespace: str) -> bool:
+        return namespace not in self._ignored and self.namespace in ("", namespace)
+
+    def staleness(self) -> str | None:
+        """Why the caches may be behind the API server, if they may be."""
+        return next((cache.problem for cache in self.caches if not cache.is_fresh), None)
+
+    def node(self, name: str) -> Node | None:
+        return self.nodes.objects.get(("", name))
+
+    def workload(self, identity: WorkloadId) -> Workload | None:
+        if identity.is_built_in:
+            return self.workloads[identity.kind].objects.get((identity.namespace, identity.name))
+        return self.scales.found.get(identity)
+
+    def groups(self, vpa: Vpa, *, or_last_whole: bool = False) -> GroupIndex | None:
+        """What the VPA recommends; None while a slice that it names is missing."""
+        known = self._groups.get(vpa.key)
+        if known is None or vpa.key in self._outdated_groups:
+            if (fresh := GroupIndex.read(vpa, self.slices.objects)) is None:
+                return known if or_last_whole else None
+            known = self._groups[vpa.key] = fresh
+            self._outdated_groups.discard(vpa.key)
+        return known
+
+    def _custom_targets(self) -> Iterator[WorkloadId]:
+        return (target for target in self._by_target if not target.is_built_in)
+
+    def _is_scale_pending(self, target: WorkloadId) -> bool:
+        return target not in self.scales.found and target not in self.scales.problems
+
+    def _on_vpa(self, old: Vpa | None, new: Vpa | None) -> None:
+        if old and (new is None or new.spec.scope != old.spec.scope):
+            self._groups.pop(old.key, None)
+            self._outdated_groups.discard(old.key)
+        elif old and old.key in self._groups:
+            self._outdated_groups.add(old.key)
+        if new and not new.target.is_built_in and (old is None or old.target != new.target):
+            self.scales.targets_changed.set()
+
+    def _on_slice(self, old: Any, new: Any) -> None:
+        changed = new or old
+        if (key := (changed.metadata.namespace, changed.vpa_name)) in self._groups:
+            self._outdated_groups.add(key)
+
+
+class RuledCluster(Cluster):
+    """With LimitRanges and quotas too, for the services that size pods."""
+
+    def __init__(self, client: Client, namespace: str = "", ignored_namespaces: tuple[str, ...] = ()) -> None:
+        super().__init__(client, namespace, ignored_namespaces)
+        limit_ranges = self.watch(LIMIT_RANGES, decode_limit_range)
+        quotas = self.watch(QUOTAS, decode_quota, needed_for="quota checks")
+        self._limit_ranges = index_by(limit_ranges, lambda each: each.metadata.namespace)
+        self._quotas = index_by(quotas, lambda each: each.metadata.namespace)
+
+    def rules(self, namespace: str) -> NamespaceRules:
+        ranges = self._limit_ranges.get(namespace, {})
+        return NamespaceRules(
+            tuple(item for name in sorted(ranges) for item in ranges[name].spec.limits or ()),
+            tuple(self._quotas.get(namespace, {}).values()),
+        )

@@ -1,0 +1,42 @@
+"""The periodic loop, and a way for long work inside it to let other tasks run."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from typing import TypeVar
+
+from vpa_common.runtime.health import Health
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_MISSED_PASSES = 5
+_LEAST_PATIENCE_SECONDS = 90
+_LONGEST_TURN_SECONDS = 0.05
+
+
+async def run_periodically(interval: float, one_pass: Callable[[], Awaitable[None]], health: Health | None = None) -> None:
+    """The first pass starts at once. A pass that fails is logged, and does not count as a sign of life."""
+    patience = max(_MISSED_PASSES * interval, _LEAST_PATIENCE_SECONDS)
+    health = health or Health()
+    health.alive_until = time.monotonic() + patience
+    while True:
+        began = time.monotonic()
+        try:
+            await one_pass()
+            health.alive_until = time.monotonic() + patience
+        except Exception:
+            log.exception("A pass failed")
+        await asyncio.sleep(max(began + interval - time.monotonic(), 0.01))
+
+
+async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
+    """Yields to the event loop now and then, so leases and probes are served. Pass a copy of what may change."""
+    turn_ends = time.monotonic() + _LONGEST_TURN_SECONDS
+    for item in items:
+        yield item
+        if time.monotonic() > turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = time.monotonic() + _LONGEST_TURN_SECONDS

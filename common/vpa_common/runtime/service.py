@@ -1,0 +1,105 @@
+"""Runs a service from start to exit: logging, health, the client, leadership and signals."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import uvloop
+
+from vpa_common.kube import credentials
+from vpa_common.kube.client import Client
+from vpa_common.kube.credentials import ConfigurationError
+from vpa_common.kube.election import ElectionSettings, Elector, LeadershipLostError
+from vpa_common.kube.installation import scope_would_be_pruned
+from vpa_common.runtime.flags import CommandLine, Settings
+from vpa_common.runtime.health import Health, serve_health
+from vpa_common.runtime.logs import configure_logging
+from vpa_common.runtime.settings import CommonSettings, LogSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Service:
+    settings: Settings
+    client: Client
+    health: Health
+    tasks: asyncio.TaskGroup  # Background work. It ends after `on_stop`, and a failure in it ends the process.
+    on_stop: list[Callable[[], Awaitable[None]]]  # Run on SIGTERM, once the main work has stopped.
+
+
+Work = Callable[[Service], Coroutine[Any, Any, None]]
+
+
+class _StoppedError(Exception):
+    """Raised inside a task group to end its tasks."""
+
+
+def run_service(command_line: CommandLine, work: Work) -> None:
+    settings = command_line.parse_or_exit()
+    try:
+        configure_logging(command_line.program, settings[LogSettings])
+    except OSError as error:
+        sys.exit(f"{command_line.program}: cannot open the log file: {error}")
+    # The caches are large and hold no cycles, so frequent full collections would be all cost.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        uvloop.run(_run(command_line, settings, work))
+    except* (ConfigurationError, LeadershipLostError) as errors:
+        log.error("Stopping: %s", _first(errors))
+        sys.exit(1)
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+async def _run(command_line: CommandLine, settings: Settings, work: Work) -> None:
+    common, health, stopping = settings[CommonSettings], Health(), asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    async with AsyncExitStack() as stack:
+        await stack.enter_async_context(serve_health(common.address, health))
+        found = await credentials.from_kubeconfig(common.kubeconfig) if common.kubeconfig else credentials.in_cluster()
+        client = Client(found, command_line.program, common.kube_api_qps or 5, common.kube_api_burst)
+        await stack.enter_async_context(client)
+        elector = None
+        if ElectionSettings in command_line.groups and settings[ElectionSettings].leader_elect:
+            elector = Elector(await stack.enter_async_context(client.sibling()), settings[ElectionSettings])
+            client.may_write = elector.is_leader
+            stack.push_async_callback(elector.release)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                service = Service(settings, client, health, tasks, [])
+                main = tasks.create_task(_lead(service, elector, work))
+                await stopping.wait()
+                log.info("Stopping on a signal")
+                health.is_ready = False
+                main.cancel()
+                await asyncio.wait([main])
+                for finish in service.on_stop:
+                    await finish()
+                raise _StoppedError
+        except* _StoppedError:
+            pass
+
+
+async def _lead(service: Service, elector: Elector | None, work: Work) -> None:
+    if elector:
+        service.health.is_ready = True  # Or a rollout would wait for a standby that can never lead.
+        await elector.acquire()
+        service.tasks.create_task(elector.hold())
+    service.tasks.create_task(_check_crd(service.client))
+    await work(service)
+
+
+async def _check_crd(client: Client) -> None:
+    if await scope_would_be_pruned(client):
+        log.warning("The installed VerticalPodAutoscaler CRD prunes spec.scope: apply manifests/crds to use scopes")

@@ -1,0 +1,106 @@
+"""Why a service did not do all that a VPA asks. The troubleshooting table is generated from this closed list."""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Reason(Enum):
+    """Each value is the cause and its cure. The name is what users see in conditions, Events and metrics."""
+
+    # Conditions, written by the recommender.
+    ConfigUnsupported = ("The target does not exist, or the spec can't be read.", "Correct the spec as the message says.")
+    NoPodsMatched = ("The target owns no pod that is still running.", "Check `targetRef`. History is kept meanwhile.")
+    NoMetrics = (
+        "The metrics API has no usable sample for these pods. They keep their requests.",
+        "Check `kubectl top pod` and metrics-server.",
+    )
+    NothingControlled = (
+        "Every container is `Off` or has empty `controlledResources`.",
+        "Remove the empty list, or switch a container on.",
+    )
+    UnknownContainer = ("A container policy names a container that no pod has.", "Correct `containerName`.")
+    Superseded = ("Another VPA governs the same pods.", "Delete one, or set it to `Off`.")
+    HpaConflict = (
+        "An HPA scales the workload by utilisation of a resource whose request this VPA changes.",
+        "Take that resource out of `controlledResources`, or give the HPA an `AverageValue` target.",
+    )
+    ScopeLabelMissing = ("No node, or no pod, has the scope's label.", "Correct `spec.scope`, or add the label.")
+    GroupsNotApplied = (
+        "The pods' node is unknown when they are created, and the mode can't resize them afterwards.",
+        "Use `InPlaceOrRecreate`, or a `nodeSelector` on the scope's label.",
+    )
+    GroupsNotStored = (
+        "The recommender can't write RecommendationSlices or GroupCheckpoints.",
+        "Apply `manifests/crds` and this project's roles.",
+    )
+    CheckpointUnreadable = (
+        "A checkpoint is corrupt or of an unknown version. It is neither loaded nor overwritten.",
+        "Repair it, or delete it to have it written afresh.",
+    )
+    HistoryUnavailable = ("Prometheus can't be read. Loading is retried.", "Check `--prometheus-address` and credentials.")
+    HistoryEmpty = ("Prometheus has no usage for this workload. Loading is retried.", "Check the label flags, if you set any.")
+
+    # Warning Events, written by the updater.
+    WebhookUnavailable = ("The webhook's Lease is stale, so new pods might not be sized.", "Check the webhook's pods.")
+    WebhookIneffective = (
+        "Evicted pods came back unchanged, so evictions are paused.",
+        "Check the webhook's `caBundle` and network path, and other webhooks that set resources.",
+    )
+    StaleCache = ("The updater's view of the cluster may be out of date.", "It resumes when the API server answers.")
+    SliceMissing = ("The status names a RecommendationSlice that does not exist.", "The recommender writes it again.")
+    FeatureGateOff = ("The mode is `InPlace`, but that gate is off.", "Pass `--feature-gates=InPlace=true`.")
+    TooFewReplicas = ("The workload has fewer live pods than `minReplicas`.", "Lower `minReplicas`, or add a replica.")
+    EvictionTolerance = (
+        "As many pods are down, unready or being resized as `--eviction-tolerance` allows.",
+        "It resumes as pods become Ready.",
+    )
+    DisruptionBudget = (
+        "A PodDisruptionBudget refused the eviction.",
+        "Loosen it. On a DaemonSet, only an integer `minAvailable` allows any disruption.",
+    )
+    RateLimited = ("`--eviction-rate-limit` left no time in this pass.", "It resumes in the next pass.")
+    EvictionRequirements = ("`evictionRequirements` rule out this change.", "None, if that is intended.")
+    DoNotDisrupt = (
+        "The pod belongs to a Job, or has an annotation that forbids disruption.",
+        "Later pods get the target. An in-place mode resizes it, if that needs no restart.",
+    )
+    NoRoom = ("No node that the pod may use has room for the new size.", "Free some room, or set `--provisionable-node`.")
+    NodeShare = ("The target exceeds `--max-node-share` of the pod's node.", "Raise that flag, or use a larger node.")
+    LargerThanAnyNode = (
+        "The target exceeds every node that the pod may use.",
+        "Set `maxAllowed`, or `--provisionable-node` if larger nodes can be added.",
+    )
+    QuotaExceeded = ("A ResourceQuota has no room for the new size.", "Raise the quota, or set `maxAllowed`.")
+    LimitRange = ("A LimitRange forbids the target, or the pod's replacement.", "Widen the LimitRange.")
+    PodLevelResources = ("The target exceeds the pod's own `spec.resources`.", "Raise or remove those.")
+    CappedAtLimit = (
+        "The target exceeds a limit that stays (`RequestsOnly`) or `maxLimits`.",
+        "Raise the limit, or use `RequestsAndLimits`.",
+    )
+    QosClassChange = (
+        "The policy takes a Guaranteed pod's requests away from its limits, which makes it Burstable.",
+        "Use `RequestsAndLimits`, without `dropLimits`.",
+    )
+    ReplacementNotNearer = (
+        "A new pod would not be nearer the target, since its node is unknown when it is created.",
+        "Use an in-place mode, and make room on the pod's node.",
+    )
+    ResizePending = ("The kubelet has deferred the resize, or is still applying it.", "See the pod's conditions.")
+    ResizeNotPossible = (
+        "Kubernetes can't resize this pod in place, and it may not be evicted for that.",
+        "Delete the pod, or use `InPlaceOrRecreate`.",
+    )
+    RequestFailed = ("The API server refused or failed an eviction or a resize.", "See the message. It is retried.")
+
+    @property
+    def cause(self) -> str:
+        return str(self.value[0])
+
+    @property
+    def cure(self) -> str:
+        return str(self.value[1])
+
+
+class Why(NamedTuple):
+    reason: Reason
+    message: str
