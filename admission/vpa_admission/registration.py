@@ -170,7 +170,8 @@ async def _maintain(client: Client, wanted: dict[str, Any], new_ca_bundle: bytes
         # The manifests hold it empty, so this is how it looks once it has been applied afresh.
         await _register(client, wanted)
     elif new_ca_bundle is not None:
-        ours = {each["name"] for each in wanted["webhooks"]} & {each["name"] for each in present}
-        changes = [{"name": name, "clientConfig": {"caBundle": new_ca_bundle}} for name in sorted(ours)]
+        ours = {each["name"] for each in wanted["webhooks"]}
+        names = [each["name"] for each in present if each["name"] in ours]
+        changes = [{"name": name, "clientConfig": {"caBundle": new_ca_bundle}} for name in names]
         await client.patch(_PATH, {"webhooks": changes}, STRATEGIC_PATCH)
         log.info("Published the new CA bundle in %s", CONFIGURATION)

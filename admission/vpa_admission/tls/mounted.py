@@ -1,8 +1,8 @@
 """A certificate in files that someone else replaces."""
 
 import asyncio
-import time
 from pathlib import Path
+from time import monotonic
 
 from cryptography import x509
 
@@ -31,7 +31,7 @@ class MountedFiles:
         pair, authorities = await asyncio.to_thread(self._read_files)
         if pair.leaf() is None:
             raise CertificateError("they are not a PEM certificate and its own unencrypted key")
-        now, chain = time.monotonic(), read_certificates(pair.chain)
+        now, chain = monotonic(), read_certificates(pair.chain)
         for old, until in list(self._trusted_until.items()):
             if any(is_signed_by(each, old) for each in chain):
                 self._trusted_until[old] = now + OLD_CA_SECONDS
