@@ -17,7 +17,14 @@ SIZED_BY = f"{OUR_GROUP}/sized-by"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
-READ_PREFIXES = (OBSERVED_CONTAINERS, BOOST_PREFIX, ORIGINAL_RESOURCES, SIZED_BY, DO_NOT_DISRUPT, SAFE_TO_EVICT)
+READ_PREFIXES = (
+    OBSERVED_CONTAINERS,
+    BOOST_PREFIX,
+    ORIGINAL_RESOURCES,
+    SIZED_BY,
+    DO_NOT_DISRUPT,
+    SAFE_TO_EVICT,
+)
 
 
 class WireResources(Wire):
@@ -41,7 +48,9 @@ def describe_resources(resources: Resources) -> dict[str, dict[str, str]]:
 
 
 def record_originals(containers: Containers) -> str:
-    described = {each.name: describe_resources(each.resources) for each in containers if each.role is not Role.INIT}
+    described = {
+        each.name: describe_resources(each.resources) for each in containers if each.role is not Role.INIT
+    }
     return encode(described).decode()
 
 
@@ -54,7 +63,9 @@ def original_containers(containers: Containers, annotations: Mapping[str, str]) 
     recorded = _read_originals(annotations.get(ORIGINAL_RESOURCES, "{}"))
     originals = []
     for container in containers:
-        before = recorded.get(container.name) or _read_unboosted(annotations.get(BOOST_PREFIX + container.name))
+        before = recorded.get(container.name) or _read_unboosted(
+            annotations.get(BOOST_PREFIX + container.name)
+        )
         if before:
             restored = (
                 {name: amount for name, amount in now.items() if name not in SIZED_RESOURCES} | dict(then)

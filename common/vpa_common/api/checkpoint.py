@@ -20,7 +20,9 @@ class StoredHistogram(Wire):
     reference_timestamp: NullableTime = None
     bucket_weights: Annotated[
         dict[str, int],
-        Meta(description="Bucket index to weight, scaled so that the greatest is 10000.", extra={"open": True}),
+        Meta(
+            description="Bucket index to weight, scaled so that the greatest is 10000.", extra={"open": True}
+        ),
     ] = {}
     total_weight: float = 0.0
 
@@ -58,7 +60,9 @@ class StoredGroup(Wire):
     scope: str
     scope_value: str
     containers: list[StoredContainer]
-    idle_seconds: Annotated[float, doc("How long a running recommender has seen the group without a pod.")] = 0
+    idle_seconds: Annotated[
+        float, doc("How long a running recommender has seen the group without a pod.")
+    ] = 0
     fallbacks: Annotated[dict[str, str], doc("The group's value for each fallback key.")] = {}
 
 

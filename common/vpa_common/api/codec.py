@@ -16,6 +16,10 @@ class Wire(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     """A part of an API object. It names only the fields that we use; the rest are skipped."""
 
 
+class FrozenWire(msgspec.Struct, rename="camel", omit_defaults=True, gc=False, frozen=True):
+    """The same, but hashable."""
+
+
 def _decode_custom(kind: type, value: Any) -> Any:
     if kind is Quantity:
         return Quantity.parse(value)

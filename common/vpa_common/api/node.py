@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import msgspec
 
-from vpa_common.api.codec import Wire, decoder
+from vpa_common.api.codec import FrozenWire, Wire, decoder
 from vpa_common.api.meta import Key
 from vpa_common.api.pod import NodeSelectorTerm, PodSpec, Toleration
 from vpa_common.api.quantity import SIZED_RESOURCES, Amounts, Quantity
 
 
-class Taint(Wire, frozen=True):
+class Taint(FrozenWire, frozen=True):
     key: str = ""
     value: str = ""
     effect: str = ""

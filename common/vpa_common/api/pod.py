@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from vpa_common.api.codec import Wire
+from vpa_common.api.codec import FrozenWire
 from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.quantity import SIZED_RESOURCES, Amounts
 from vpa_common.api.selector import Requirement
@@ -43,19 +43,28 @@ class Container(msgspec.Struct, frozen=True, gc=False):
     def with_resources(self, resources: Resources) -> "Container":
         return Container(self.name, self.role, self.position, resources, self.restarts_on_resize)
 
+    def with_resource_of(self, other: "Container", resource: str) -> "Container":
+        """With the other's request and limit for one resource, where it has them."""
+        sides = zip(self.resources, other.resources, strict=True)
+        return self.with_resources(
+            Resources(
+                *({**own, resource: theirs[resource]} if resource in theirs else own for own, theirs in sides)
+            )
+        )
+
 
 # Main containers in their order, then init containers in theirs.
 Containers = tuple[Container, ...]
 
 
-class Toleration(Wire, frozen=True):
+class Toleration(FrozenWire, frozen=True):
     key: str = ""
     operator: str = "Equal"
     value: str = ""
     effect: str = ""
 
 
-class NodeSelectorTerm(Wire, frozen=True):
+class NodeSelectorTerm(FrozenWire, frozen=True):
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
 

@@ -152,7 +152,9 @@ def decode_pod(data: bytes | Raw, namespace: str = "") -> Pod:
         uid=metadata.uid,
         resource_version=metadata.resource_version,
         labels=_shared_labels(bytes(metadata.labels)),
-        annotations=_shared_annotations(tuple([p for p in annotations.items() if p[0].startswith(READ_PREFIXES)])),
+        annotations=_shared_annotations(
+            tuple([p for p in annotations.items() if p[0].startswith(READ_PREFIXES)])
+        ),
         controller=controller_of(namespace, metadata.owner_references),
         spec=spec,
         current=_applied_containers(spec_json, applied) or spec.containers,
@@ -163,7 +165,9 @@ def decode_pod(data: bytes | Raw, namespace: str = "") -> Pod:
         start_time=parse_time(status.start_time),
         container_starts=tuple([_started(each) for each in in_order]),
         ready_since=parse_time(ready.last_transition_time) if ready and ready.status == "True" else None,
-        unschedulable_since=parse_time(scheduled.last_transition_time) if scheduled and is_unschedulable else None,
+        unschedulable_since=parse_time(scheduled.last_transition_time)
+        if scheduled and is_unschedulable
+        else None,
         is_nominated=bool(status.nominated_node_name),
         resize=_resize_state(conditions),
         oom_kills=_oom_kills(statuses),
@@ -223,7 +227,9 @@ def _shared_spec(data: bytes) -> PodSpec:
     wire = _decode_spec(data)
     containers = [_container(each, Role.MAIN, index) for index, each in enumerate(wire.containers or ())]
     for index, each in enumerate(wire.init_containers or ()):
-        containers.append(_container(each, Role.SIDECAR if each.restart_policy == "Always" else Role.INIT, index))
+        containers.append(
+            _container(each, Role.SIDECAR if each.restart_policy == "Always" else Role.INIT, index)
+        )
     pod_resources, node_selector = _resources(wire.resources), wire.node_selector or {}
     return PodSpec(
         containers=tuple(containers),

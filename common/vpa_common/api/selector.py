@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from vpa_common.api.codec import Wire
+from vpa_common.api.codec import FrozenWire
 
 Lookup = Callable[[str], str | None]
 
@@ -20,7 +20,7 @@ _TERM = re.compile(
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 
 
-class Requirement(Wire, frozen=True):
+class Requirement(FrozenWire, frozen=True):
     key: str
     operator: str
     values: tuple[str, ...] | None = None
@@ -47,7 +47,7 @@ class Requirement(Wire, frozen=True):
     def __str__(self) -> str:
         key, values = self.key, ",".join(self.values or ())
         return {
-            "In": f"{key} in ({values})",
+            "In": f"{key} in ({values})" if "," in values else f"{key}={values}",
             "NotIn": f"{key} notin ({values})",
             "DoesNotExist": f"!{key}",
             "Gt": f"{key}>{values}",
@@ -76,7 +76,9 @@ class Selector(NamedTuple):
                 requirements.append(Requirement(term["absent"], "DoesNotExist"))
             elif operator := term["sign"] or term["word"]:
                 values = (term["value"] or term["values"] or "").split(",")
-                requirements.append(Requirement(term["key"], _OPERATORS[operator], tuple(map(str.strip, values))))
+                requirements.append(
+                    Requirement(term["key"], _OPERATORS[operator], tuple(map(str.strip, values)))
+                )
             else:
                 requirements.append(Requirement(term["key"], "Exists"))
         return Selector(tuple(requirements))

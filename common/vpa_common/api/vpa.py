@@ -72,7 +72,9 @@ class EvictionRequirement(Wire):
 class UpdatePolicy(Wire):
     update_mode: Annotated[
         UpdateMode | None,
-        doc("How pods get their size. The default is Recreate; Auto is its old name. InPlace needs its gate."),
+        doc(
+            "How pods get their size. The default is Recreate; Auto is its old name. InPlace needs its gate."
+        ),
     ] = None
     min_replicas: Annotated[Int32 | None, doc("Fewer live pods than this are left alone.")] = None
     eviction_requirements: Annotated[
@@ -93,7 +95,8 @@ class ContainerPolicy(Wire):
     ] = {}
     max_limits: Annotated[Quantities, doc("The greatest limit. It bounds the request too.")] = {}
     drop_limits: Annotated[
-        list[Literal["cpu", "memory"]], doc("Limits to remove from new pods, where LimitRange and quota allow.")
+        list[Literal["cpu", "memory"]],
+        doc("Limits to remove from new pods, where LimitRange and quota allow."),
     ] = []
     controlled_resources: Annotated[list[str] | None, doc("The default is cpu and memory.")] = None
     controlled_values: Annotated[
@@ -108,7 +111,9 @@ class ContainerPolicy(Wire):
     memory_aggregation_interval_count: Annotated[
         Positive | None, doc("Intervals after which unused history is dropped. Gate PerVPAConfig.")
     ] = None
-    startup_boost: Annotated[StartupBoost | None, doc("Replaces the VPA's boost. Gate CPUStartupBoost.")] = None
+    startup_boost: Annotated[StartupBoost | None, doc("Replaces the VPA's boost. Gate CPUStartupBoost.")] = (
+        None
+    )
 
     @property
     def resources(self) -> tuple[str, ...]:
@@ -154,8 +159,12 @@ class VpaSpec(Wire):
     ] = None
     update_policy: UpdatePolicy = msgspec.field(default_factory=UpdatePolicy)
     resource_policy: ResourcePolicy = msgspec.field(default_factory=ResourcePolicy)
-    recommenders: Annotated[list[RecommenderRef], doc("At most one. Empty means the default recommender.")] = []
-    startup_boost: Annotated[StartupBoost | None, doc("Extra CPU while pods start. Gate CPUStartupBoost.")] = None
+    recommenders: Annotated[
+        list[RecommenderRef], doc("At most one. Empty means the default recommender.")
+    ] = []
+    startup_boost: Annotated[
+        StartupBoost | None, doc("Extra CPU while pods start. Gate CPUStartupBoost.")
+    ] = None
 
     @property
     def mode(self) -> UpdateMode:
@@ -197,7 +206,9 @@ class ContainerRecommendation(Wire, kw_only=True):
     target: Annotated[Quantities, doc("The request that a new pod gets.")]
     lower_bound: Annotated[Quantities, doc("A pod that requests less is updated.")] = {}
     upper_bound: Annotated[Quantities, doc("A pod that requests more is updated.")] = {}
-    uncapped_target: Annotated[Quantities, doc("The target before the policy's bounds. Not set in groups.")] = {}
+    uncapped_target: Annotated[
+        Quantities, doc("The target before the policy's bounds. Not set in groups.")
+    ] = {}
 
 
 class Recommendation(Wire):
@@ -225,7 +236,9 @@ class Condition(Wire):
 
 
 class VpaStatus(Wire):
-    recommendation: Annotated[Recommendation | None, doc("For the whole workload, with or without scope.")] = None
+    recommendation: Annotated[
+        Recommendation | None, doc("For the whole workload, with or without scope.")
+    ] = None
     scope: Annotated[str, doc("The label key that the groups were formed by.")] = ""
     recommendation_groups: Annotated[list[RecommendationGroup], doc("One for each value of the scope.")] = []
     fallback_groups: Annotated[list[FallbackGroup], doc("One for each value of each fallback.")] = []

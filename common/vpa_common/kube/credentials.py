@@ -47,7 +47,9 @@ def in_cluster() -> Credentials:
         return f"Bearer {token.read_text().strip()}"
 
     tls = ssl.create_default_context(cafile=_SERVICE_ACCOUNT / "ca.crt")
-    return Credentials(f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}", _lenient(tls), read_token)
+    return Credentials(
+        f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}", _lenient(tls), read_token
+    )
 
 
 async def from_kubeconfig(path: str | None, context: str | None = None) -> Credentials:

@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 class ElectionSettings:
     """Leader election"""
 
-    leader_elect: bool = flag("false", "Act only while holding a Lease, so that replicas can stand by.", boolean)
+    leader_elect: bool = flag(
+        "false", "Act only while holding a Lease, so that replicas can stand by.", boolean
+    )
     leader_elect_lease_duration: float = flag("15s", "The longest wait for a dead leader.", positive_duration)
     leader_elect_renew_deadline: float = flag(
         "10s", "A leader that could not renew for this long exits.", positive_duration
@@ -32,8 +34,14 @@ class ElectionSettings:
     leader_elect_resource_namespace: str = flag("kube-system", "The namespace of the Lease.")
 
     def __post_init__(self) -> None:
-        if not self.leader_elect_retry_period < self.leader_elect_renew_deadline < self.leader_elect_lease_duration:
-            raise ValueError("--leader-elect-retry-period, -renew-deadline and -lease-duration must rise in that order")
+        if (
+            not self.leader_elect_retry_period
+            < self.leader_elect_renew_deadline
+            < self.leader_elect_lease_duration
+        ):
+            raise ValueError(
+                "--leader-elect-retry-period, -renew-deadline and -lease-duration must rise in that order"
+            )
 
 
 class LeadershipLostError(Exception):
@@ -104,6 +112,9 @@ class Elector:
         if spec.get("holderIdentity") in (None, "", self._identity):
             return 0.0
         ours = self._settings.leader_elect_lease_duration
-        wait = max(ours - self._settings.leader_elect_retry_period, (ours + self._settings.leader_elect_renew_deadline) / 2)
+        wait = max(
+            ours - self._settings.leader_elect_retry_period,
+            (ours + self._settings.leader_elect_renew_deadline) / 2,
+        )
         theirs = spec.get("leaseDurationSeconds") or ours
         return float(wait if theirs <= math.ceil(ours) else theirs)

@@ -58,7 +58,11 @@ class EventRecorder:
 
     async def _repeat(self, subject: Subject, standing: _Standing, message: str) -> bool:
         standing.count += 1
-        update = {"count": standing.count, "lastTimestamp": format_time(time.time()), "message": message[:_LONGEST_MESSAGE]}
+        update = {
+            "count": standing.count,
+            "lastTimestamp": format_time(time.time()),
+            "message": message[:_LONGEST_MESSAGE],
+        }
         try:
             await self._client.patch(EVENTS.path(subject.namespace, standing.name), update)
         except ApiError:
@@ -88,6 +92,8 @@ class EventRecorder:
         try:
             await self._client.create(EVENTS.path(subject.namespace), event)
         except ApiError as error:
-            log.warning("Cannot record the Event %s on %s/%s: %s", reason, subject.namespace, subject.name, error)
+            log.warning(
+                "Cannot record the Event %s on %s/%s: %s", reason, subject.namespace, subject.name, error
+            )
             return None
         return name

@@ -14,7 +14,9 @@ WEBHOOK_LEASE = "vpa-admission-controller"
 
 async def read_lease(client: Client, namespace: str, name: str, timeout: float = 10) -> dict[str, Any] | None:
     try:
-        lease: dict[str, Any] = msgspec.json.decode(await client.get(LEASES.path(namespace, name), timeout=timeout))
+        lease: dict[str, Any] = msgspec.json.decode(
+            await client.get(LEASES.path(namespace, name), timeout=timeout)
+        )
     except ApiError as error:
         if error.status == 404:
             return None

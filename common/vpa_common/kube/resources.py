@@ -55,5 +55,10 @@ WORKLOADS = {
 
 def owned_by(vpa: Vpa, name: str) -> dict[str, Any]:
     """Metadata for an object that the garbage collector deletes with its VPA."""
-    owner = {"apiVersion": VPAS.api_version, "kind": VPAS.kind, "name": vpa.metadata.name, "uid": vpa.metadata.uid}
+    owner = {
+        "apiVersion": VPAS.api_version,
+        "kind": VPAS.kind,
+        "name": vpa.metadata.name,
+        "uid": vpa.metadata.uid,
+    }
     return {"name": name, "namespace": vpa.metadata.namespace, "ownerReferences": [owner]}

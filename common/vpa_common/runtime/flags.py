@@ -101,7 +101,9 @@ def _split(arguments: Sequence[str], known: Mapping[str, Option]) -> Iterator[tu
             return
         if word == "-" or not word.startswith("-"):
             continue
-        name, equals, text = re.sub(r"^-v(?=[0-9])", "-v=", word).removeprefix("-").removeprefix("-").partition("=")
+        name, equals, text = (
+            re.sub(r"^-v(?=[0-9])", "-v=", word).removeprefix("-").removeprefix("-").partition("=")
+        )
         name = name.replace("_", "-")
         if name in ("h", "help"):
             raise HelpRequestedError

@@ -30,7 +30,11 @@ async def serve_health(address: tuple[str, int], health: Health) -> AsyncIterato
         return web.Response(text="OK")
 
     async def readiness(_: web.Request) -> web.Response:
-        return web.Response(text="OK") if health.is_ready else web.Response(status=503, text="starting or stopping")
+        return (
+            web.Response(text="OK")
+            if health.is_ready
+            else web.Response(status=503, text="starting or stopping")
+        )
 
     application = web.Application()
     application.add_routes(

@@ -17,7 +17,9 @@ _LEAST_PATIENCE_SECONDS = 90
 _LONGEST_TURN_SECONDS = 0.05
 
 
-async def run_periodically(interval: float, one_pass: Callable[[], Awaitable[None]], health: Health | None = None) -> None:
+async def run_periodically(
+    interval: float, one_pass: Callable[[], Awaitable[None]], health: Health | None = None
+) -> None:
     """The first pass starts at once. A pass that fails is logged, and does not count as a sign of life."""
     patience = max(_MISSED_PASSES * interval, _LEAST_PATIENCE_SECONDS)
     health = health or Health()

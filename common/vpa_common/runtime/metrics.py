@@ -10,7 +10,20 @@ from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
 STEP_BUCKETS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, *range(10, 101, 10), 120, 150, 240, 300)
-REQUEST_BUCKETS = (0.01, 0.02, 0.05, *(tenths / 10 for tenths in range(1, 11)), 2, 5, 10, 20, 30, 60, 120, 300)
+REQUEST_BUCKETS = (
+    0.01,
+    0.02,
+    0.05,
+    *(tenths / 10 for tenths in range(1, 11)),
+    2,
+    5,
+    10,
+    20,
+    30,
+    60,
+    120,
+    300,
+)
 
 prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
 

@@ -30,7 +30,10 @@ class Service:
     settings: Settings
     client: Client
     health: Health
-    tasks: asyncio.TaskGroup  # Background work. It ends after `on_stop`, and a failure in it ends the process.
+    tasks: (
+        asyncio.TaskGroup
+    )  # Background work. It ends after `on_stop`, and a failure in it ends the process.
+    resources: AsyncExitStack  # Closed last.
     on_stop: list[Callable[[], Awaitable[None]]]  # Run on SIGTERM, once the main work has stopped.
 
 
@@ -67,7 +70,11 @@ async def _run(command_line: CommandLine, settings: Settings, work: Work) -> Non
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(serve_health(common.address, health))
-        found = await credentials.from_kubeconfig(common.kubeconfig) if common.kubeconfig else credentials.in_cluster()
+        found = (
+            await credentials.from_kubeconfig(common.kubeconfig)
+            if common.kubeconfig
+            else credentials.in_cluster()
+        )
         client = Client(found, command_line.program, common.kube_api_qps or 5, common.kube_api_burst)
         await stack.enter_async_context(client)
         elector = None
@@ -77,7 +84,7 @@ async def _run(command_line: CommandLine, settings: Settings, work: Work) -> Non
             stack.push_async_callback(elector.release)
         try:
             async with asyncio.TaskGroup() as tasks:
-                service = Service(settings, client, health, tasks, [])
+                service = Service(settings, client, health, tasks, stack, [])
                 main = tasks.create_task(_lead(service, elector, work))
                 await stopping.wait()
                 log.info("Stopping on a signal")
@@ -102,4 +109,6 @@ async def _lead(service: Service, elector: Elector | None, work: Work) -> None:
 
 async def _check_crd(client: Client) -> None:
     if await scope_would_be_pruned(client):
-        log.warning("The installed VerticalPodAutoscaler CRD prunes spec.scope: apply manifests/crds to use scopes")
+        log.warning(
+            "The installed VerticalPodAutoscaler CRD prunes spec.scope: apply manifests/crds to use scopes"
+        )

@@ -24,10 +24,17 @@ class CommonSettings:
     kube_api_qps: float = flag("50", "Requests a second to the API server. Negative is unlimited.", number)
     kube_api_burst: float = flag("100", "Requests that may go at once before that rate applies.", number)
     vpa_object_namespace: str = flag("", "Serve only this namespace.")
-    ignored_vpa_object_namespaces: tuple[str, ...] = flag("", "Namespaces to leave alone, with commas.", comma_list)
-    address: tuple[str, int] = flag(":0", "Where /metrics, /health-check and /ready are served.", listen_address)
+    ignored_vpa_object_namespaces: tuple[str, ...] = flag(
+        "", "Namespaces to leave alone, with commas.", comma_list
+    )
+    address: tuple[str, int] = flag(
+        ":0", "Where /metrics, /health-check and /ready are served.", listen_address
+    )
     feature_gates: Gates = flag(
-        "", "As in InPlace=true,PerVPAConfig=true. Also CPUStartupBoost and AllAlpha.", gate_list, adds_up=True
+        "",
+        "As in InPlace=true,PerVPAConfig=true. Also CPUStartupBoost and AllAlpha.",
+        gate_list,
+        adds_up=True,
     )
 
     def __post_init__(self) -> None:

@@ -35,7 +35,13 @@ def scopes_from(keys: tuple[str, ...], value_of: Callable[[str], str | None]) ->
     A missing label is a group but never a fallback, since cloud labels can arrive late.
     """
     values = ((key, value_of(key)) for key in keys)
-    return tuple([Scope(key, value) for key, value in values if value is not None and (value != ABSENT or key == keys[0])])
+    return tuple(
+        [
+            Scope(key, value)
+            for key, value in values
+            if value is not None and (value != ABSENT or key == keys[0])
+        ]
+    )
 
 
 def scopes_of(keys: tuple[str, ...], pod: Pod, node: Node | None) -> tuple[Scope, ...]:
@@ -62,7 +68,9 @@ class Advice(NamedTuple):
     def describe_sources(self, scope_key: str) -> str:
         """The text of the sized-by annotation."""
         texts = {
-            name: WORKLOAD_WIDE if scope is None else f"{'group' if scope.key == scope_key else 'fallback'} {scope}"
+            name: WORKLOAD_WIDE
+            if scope is None
+            else f"{'group' if scope.key == scope_key else 'fallback'} {scope}"
             for name, scope in self.sources.items()
         }
         if len(set(texts.values())) == 1:
@@ -73,7 +81,9 @@ class Advice(NamedTuple):
 class GroupIndex:
     """All that one VPA has published. It hides whether a group is in the status or in a slice."""
 
-    def __init__(self, status: VpaStatus, scope_key: str, parts: Iterable[VpaStatus | RecommendationSlice]) -> None:
+    def __init__(
+        self, status: VpaStatus, scope_key: str, parts: Iterable[VpaStatus | RecommendationSlice]
+    ) -> None:
         workload_wide = status.recommendation.container_recommendations if status.recommendation else []
         self.entries: dict[Scope | None, list[ContainerRecommendation]] = {None: workload_wide}
         for part in parts:

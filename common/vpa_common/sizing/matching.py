@@ -42,7 +42,9 @@ class VpaIndex:
 
     def _matching(self, owners: Iterable[WorkloadId], labels: Mapping[str, str]) -> Iterator[Vpa]:
         for owner in owners:
-            if (vpas := self.by_target.get(owner)) and (owner.is_built_in or self._scale_selects(owner, labels)):
+            if (vpas := self.by_target.get(owner)) and (
+                owner.is_built_in or self._scale_selects(owner, labels)
+            ):
                 yield from vpas.values()
 
     def _scale_selects(self, owner: WorkloadId, labels: Mapping[str, str]) -> bool:

@@ -8,8 +8,14 @@ class Reason(Enum):
     """Each value is the cause and its cure. The name is what users see in conditions, Events and metrics."""
 
     # Conditions, written by the recommender.
-    ConfigUnsupported = ("The target does not exist, or the spec can't be read.", "Correct the spec as the message says.")
-    NoPodsMatched = ("The target owns no pod that is still running.", "Check `targetRef`. History is kept meanwhile.")
+    ConfigUnsupported = (
+        "The target does not exist, or the spec can't be read.",
+        "Correct the spec as the message says.",
+    )
+    NoPodsMatched = (
+        "The target owns no pod that is still running.",
+        "Check `targetRef`. History is kept meanwhile.",
+    )
     NoMetrics = (
         "The metrics API has no usable sample for these pods. They keep their requests.",
         "Check `kubectl top pod` and metrics-server.",
@@ -24,7 +30,10 @@ class Reason(Enum):
         "An HPA scales the workload by utilisation of a resource whose request this VPA changes.",
         "Take that resource out of `controlledResources`, or give the HPA an `AverageValue` target.",
     )
-    ScopeLabelMissing = ("No node, or no pod, has the scope's label.", "Correct `spec.scope`, or add the label.")
+    ScopeLabelMissing = (
+        "No node, or no pod, has the scope's label.",
+        "Correct `spec.scope`, or add the label.",
+    )
     GroupsNotApplied = (
         "The pods' node is unknown when they are created, and the mode can't resize them afterwards.",
         "Use `InPlaceOrRecreate`, or a `nodeSelector` on the scope's label.",
@@ -35,21 +44,39 @@ class Reason(Enum):
     )
     CheckpointUnreadable = (
         "A checkpoint is corrupt or of an unknown version. It is neither loaded nor overwritten.",
-        "Repair it, or delete it to have it written afresh.",
+        "Delete it, or repair it and restart the recommender. New history is saved beside it.",
     )
-    HistoryUnavailable = ("Prometheus can't be read. Loading is retried.", "Check `--prometheus-address` and credentials.")
-    HistoryEmpty = ("Prometheus has no usage for this workload. Loading is retried.", "Check the label flags, if you set any.")
+    HistoryUnavailable = (
+        "Prometheus can't be read. Loading is retried.",
+        "Check `--prometheus-address` and credentials.",
+    )
+    HistoryEmpty = (
+        "Prometheus has no usage for this workload. Loading is retried.",
+        "Check the label flags, if you set any.",
+    )
 
     # Warning Events, written by the updater.
-    WebhookUnavailable = ("The webhook's Lease is stale, so new pods might not be sized.", "Check the webhook's pods.")
+    WebhookUnavailable = (
+        "The webhook's Lease is stale, so new pods might not be sized.",
+        "Check the webhook's pods.",
+    )
     WebhookIneffective = (
         "Evicted pods came back unchanged, so evictions are paused.",
         "Check the webhook's `caBundle` and network path, and other webhooks that set resources.",
     )
-    StaleCache = ("The updater's view of the cluster may be out of date.", "It resumes when the API server answers.")
-    SliceMissing = ("The status names a RecommendationSlice that does not exist.", "The recommender writes it again.")
+    StaleCache = (
+        "The updater's view of the cluster may be out of date.",
+        "It resumes when the API server answers.",
+    )
+    SliceMissing = (
+        "The status names a RecommendationSlice that does not exist.",
+        "The recommender writes it again.",
+    )
     FeatureGateOff = ("The mode is `InPlace`, but that gate is off.", "Pass `--feature-gates=InPlace=true`.")
-    TooFewReplicas = ("The workload has fewer live pods than `minReplicas`.", "Lower `minReplicas`, or add a replica.")
+    TooFewReplicas = (
+        "The workload has fewer live pods than `minReplicas`.",
+        "Lower `minReplicas`, or add a replica.",
+    )
     EvictionTolerance = (
         "As many pods are down, unready or being resized as `--eviction-tolerance` allows.",
         "It resumes as pods become Ready.",
@@ -64,8 +91,14 @@ class Reason(Enum):
         "The pod belongs to a Job, or has an annotation that forbids disruption.",
         "Later pods get the target. An in-place mode resizes it, if that needs no restart.",
     )
-    NoRoom = ("No node that the pod may use has room for the new size.", "Free some room, or set `--provisionable-node`.")
-    NodeShare = ("The target exceeds `--max-node-share` of the pod's node.", "Raise that flag, or use a larger node.")
+    NoRoom = (
+        "No node that the pod may use has room for the new size.",
+        "Free some room, or set `--provisionable-node`.",
+    )
+    NodeShare = (
+        "The target exceeds `--max-node-share` of the pod's node.",
+        "Raise that flag, or use a larger node.",
+    )
     LargerThanAnyNode = (
         "The target exceeds every node that the pod may use.",
         "Set `maxAllowed`, or `--provisionable-node` if larger nodes can be added.",
@@ -85,12 +118,18 @@ class Reason(Enum):
         "A new pod would not be nearer the target, since its node is unknown when it is created.",
         "Use an in-place mode, and make room on the pod's node.",
     )
-    ResizePending = ("The kubelet has deferred the resize, or is still applying it.", "See the pod's conditions.")
+    ResizePending = (
+        "The kubelet has deferred the resize, or is still applying it.",
+        "See the pod's conditions.",
+    )
     ResizeNotPossible = (
         "Kubernetes can't resize this pod in place, and it may not be evicted for that.",
         "Delete the pod, or use `InPlaceOrRecreate`.",
     )
-    RequestFailed = ("The API server refused or failed an eviction or a resize.", "See the message. It is retried.")
+    RequestFailed = (
+        "The API server refused or failed an eviction or a resize.",
+        "See the message. It is retried.",
+    )
 
     @property
     def cause(self) -> str:

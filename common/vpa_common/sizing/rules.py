@@ -40,7 +40,10 @@ class Constraints(NamedTuple):
                 request, limit = (self._pod_sum(containers, side, resource) or None for side in SIDES)
                 broken += _limit_range(item, resource, request, limit, "the pod")
         for ceiling in self.ceilings:
-            if ceiling.resource == resource and self.pod.total(containers, ceiling.side, resource) > ceiling.amount:
+            if (
+                ceiling.resource == resource
+                and self.pod.total(containers, ceiling.side, resource) > ceiling.amount
+            ):
                 broken.append(ceiling.why)
         return broken
 
@@ -52,10 +55,15 @@ class Constraints(NamedTuple):
         for side in SIDES if self.pod.pod_resources else ():
             most = self.pod.pod_resources.side(side).get(resource) if self.pod.pod_resources else None
             if most is not None and container_total(containers, "requests", resource) > most:
-                yield Why(Reason.PodLevelResources, f"the pod's own {side} hold {format_amount(resource, most)} {resource}")
+                yield Why(
+                    Reason.PodLevelResources,
+                    f"the pod's own {side} hold {format_amount(resource, most)} {resource}",
+                )
 
 
-def _limit_range(item: LimitRangeItem, resource: str, request: int | None, limit: int | None, whom: str) -> Iterator[Why]:
+def _limit_range(
+    item: LimitRangeItem, resource: str, request: int | None, limit: int | None, whom: str
+) -> Iterator[Why]:
     if least := item.min.get(resource):
         amount = least.amount(resource)
         if request is None or request < amount or (limit is not None and limit < amount):
@@ -66,4 +74,7 @@ def _limit_range(item: LimitRangeItem, resource: str, request: int | None, limit
             yield Why(Reason.LimitRange, f"a LimitRange allows at most {most} {resource} for {whom}")
     ratio = item.max_limit_request_ratio.get(resource)
     if ratio and (not request or not limit or limit * 1000 > request * ratio.milli):
-        yield Why(Reason.LimitRange, f"a LimitRange allows a {resource} limit of {ratio} times the request for {whom}")
+        yield Why(
+            Reason.LimitRange,
+            f"a LimitRange allows a {resource} limit of {ratio} times the request for {whom}",
+        )

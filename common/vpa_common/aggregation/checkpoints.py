@@ -1,0 +1,107 @@
+"""Usage to and from upstream's v3 checkpoint format, and the packing of open memory peaks."""
+
+import base64
+import math
+import struct
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from vpa_common.aggregation.buckets import BUCKETS, MEMORY_BUCKETS
+from vpa_common.aggregation.feeds import OpenPeak
+from vpa_common.aggregation.histograms import NEGLIGIBLE, Histograms
+from vpa_common.aggregation.store import Usage
+from vpa_common.api.checkpoint import WORKLOAD_FORMAT, CheckpointStatus, StoredHistogram
+from vpa_common.api.codec import format_time, parse_time
+
+MOST_OPEN_PEAKS = 10_000
+
+_GREATEST_STORED_WEIGHT = 10_000
+_LARGEST_TOTAL = 1e200
+_PEAKS_FORMAT = "1"
+_PEAK = struct.Struct(">IIBB")  # The pod's hash, the window's end, and the buckets of its two peaks.
+
+
+def encode_usage(usage: Usage, now: float) -> Iterator[CheckpointStatus]:
+    for index in range(len(usage.samples)):
+        yield CheckpointStatus(
+            version=WORKLOAD_FORMAT,
+            last_update_time=format_time(now),
+            cpu_histogram=_encode_histogram(usage.cpu, index),
+            memory_histogram=_encode_histogram(usage.memory, index),
+            first_sample_start=_time_or_none(usage.first[index]),
+            last_sample_start=_time_or_none(usage.last[index]),
+            total_samples_count=int(usage.samples[index]),
+        )
+
+
+def decode_usage(stored: CheckpointStatus) -> Usage:
+    """Raises ValueError."""
+    if stored.version != WORKLOAD_FORMAT:
+        raise ValueError(f"its version is {stored.version!r:.30}, not {WORKLOAD_FORMAT}")
+    first, last = parse_time(stored.first_sample_start), parse_time(stored.last_sample_start)
+    if stored.total_samples_count < 0 or last < first:
+        raise ValueError("its sample count is negative, or its last sample is before its first")
+    numbers = (np.array([value], np.float64) for value in (first, last, stored.total_samples_count))
+    return Usage(
+        _decode_histogram(stored.cpu_histogram), _decode_histogram(stored.memory_histogram), *numbers
+    )
+
+
+def pack_peaks(peaks: Sequence[OpenPeak], saved_at: float, most: int = MOST_OPEN_PEAKS) -> str:
+    """`format:time:base64`. Past the limit the lowest are left out, so those may count twice after a restart."""
+    if not peaks:
+        return ""
+    kept = sorted(peaks, key=lambda peak: -peak.counted)[:most]
+    buckets = MEMORY_BUCKETS.index_of(np.array([(peak.usage, peak.counted) for peak in kept])).tolist()
+    records = (
+        _PEAK.pack(peak.pod, round(peak.window_end), *pair) for peak, pair in zip(kept, buckets, strict=True)
+    )
+    return f"{_PEAKS_FORMAT}:{int(saved_at)}:{base64.b64encode(b''.join(records)).decode()}"
+
+
+def unpack_peaks(text: str, saved_at: float) -> dict[int, OpenPeak]:
+    """By pod. Empty if the text is garbled or belongs to an earlier save, as after a spell under upstream."""
+    prefix = f"{_PEAKS_FORMAT}:{int(saved_at)}:"
+    if not text.startswith(prefix):
+        return {}
+    try:
+        records = _PEAK.iter_unpack(base64.b64decode(text.removeprefix(prefix)))
+        # One past a bucket's start is the least amount that is sure to fall in it.
+        starts = MEMORY_BUCKETS.starts
+        return {
+            pod: OpenPeak(pod, end, starts[used] + 1, starts[counted] + 1)
+            for pod, end, used, counted in records
+        }
+    except (ValueError, IndexError, struct.error):
+        return {}
+
+
+def _time_or_none(seconds: float) -> str | None:
+    return format_time(seconds) if seconds else None
+
+
+def _encode_histogram(histograms: Histograms, index: int) -> StoredHistogram:
+    weights, stored = histograms.weights[index], {}
+    if (greatest := weights.max()) >= NEGLIGIBLE:
+        scaled = np.floor(weights * (_GREATEST_STORED_WEIGHT / greatest) + 0.5)
+        stored = {str(bucket): int(scaled[bucket]) for bucket in np.flatnonzero(scaled).tolist()}
+    histogram = StoredHistogram(_time_or_none(histograms.references[index]), stored)
+    if total := float(histograms.totals[index]):
+        histogram.total_weight = total
+    return histogram
+
+
+def _decode_histogram(stored: StoredHistogram | None) -> Histograms:
+    stored = stored or StoredHistogram()
+    weights = np.zeros((1, BUCKETS))
+    if not (math.isfinite(stored.total_weight) and 0 <= stored.total_weight < _LARGEST_TOTAL):
+        raise ValueError(f"its totalWeight is {stored.total_weight}")
+    for bucket, weight in stored.bucket_weights.items():
+        if not (bucket.isdecimal() and int(bucket) < BUCKETS and 0 <= weight < 2**32):
+            raise ValueError(f"its bucket {bucket!r:.20} with weight {weight} is out of range")
+        weights[0, int(bucket)] = weight
+    total, reference = stored.total_weight if weights.any() else 0.0, parse_time(stored.reference_timestamp)
+    if total and not reference:
+        raise ValueError("a histogram has weights but no referenceTimestamp")
+    return Histograms(weights * (total / max(weights.sum(), 1)), np.array([total]), np.array([reference]))

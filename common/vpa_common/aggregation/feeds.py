@@ -1,0 +1,139 @@
+"""Feeds: each carries one pod's container into one aggregate, and holds its open memory window.
+
+Memory is remembered as one peak for each window. While the window is open its peak is already in the
+histogram, dated at the window's end, and is replaced whenever a higher value comes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vpa_common.aggregation.buckets import LARGEST_AMOUNT, Floats, Ints
+from vpa_common.aggregation.settings import MemoryRules
+from vpa_common.aggregation.store import MEMORY_PEAK_WEIGHT, AggregateKey, AggregateStore
+from vpa_common.aggregation.table import Table
+
+# An OOM kill is reported a little after it happens, by when its window may just have closed.
+_LATE_OOM_SECONDS = 900
+
+
+class OpenPeak(NamedTuple):
+    pod: int  # A hash of the pod's UID.
+    window_end: float
+    usage: float
+    counted: float  # The usage, or more after an OOM kill.
+
+
+class Feeds:
+    """Each batch may name a feed only once."""
+
+    def __init__(self, store: AggregateStore) -> None:
+        self.store = store
+        self._table = table = Table()
+        self.row: Ints = table.column(np.int64)
+        self.interval: Floats = table.column()
+        self._pod: Ints = table.column(np.int64)
+        self._cpu_seen: Floats = table.column()
+        self._memory_seen: Floats = table.column()
+        self._window_end: Floats = table.column()
+        self._usage_peak: Floats = table.column()
+        self._counted_peak: Floats = table.column()
+        self.by_row: dict[int, set[int]] = {}
+
+    def open(self, key: AggregateKey, pod: int, interval: float) -> int:
+        feed, row = self._table.allocate(), self.store.row(key)
+        self.row[feed], self._pod[feed], self.interval[feed] = row, pod, interval
+        self.by_row.setdefault(row, set()).add(feed)
+        return feed
+
+    def close(self, feed: int) -> None:
+        row = int(self.row[feed])
+        self.by_row[row].remove(feed)
+        self._table.release(feed)
+        if not self.by_row[row]:
+            del self.by_row[row]
+            self.store.retire(row)
+
+    def add_cpu(self, feeds: Ints, amounts: Floats, times: Floats) -> np.ndarray:
+        """Returns which samples were new. A negative or NaN amount is no sample."""
+        is_new = (amounts >= 0) & (times > self._cpu_seen[feeds])
+        feeds, times = feeds[is_new], times[is_new]
+        self._cpu_seen[feeds] = times
+        self.store.add_cpu(self.row[feeds], amounts[is_new], times)
+        return is_new
+
+    def add_memory(self, feeds: Ints, amounts: Floats, times: Floats) -> np.ndarray:
+        is_new = (amounts >= 0) & (times > self._memory_seen[feeds])
+        feeds, amounts, times = feeds[is_new], amounts[is_new], times[is_new]
+        self._memory_seen[feeds] = times
+        raised = self._raise_peaks(feeds, amounts, times)
+        self._usage_peak[feeds[raised]] = amounts[raised]
+        return is_new
+
+    def add_oom(self, feed: int, at: float, base: float, rules: MemoryRules) -> float | None:
+        """Returns the peak that the kill counts as, or None if its window is long closed."""
+        if self._window_end[feed] and at < self._window_end[feed] - self.interval[feed] - _LATE_OOM_SECONDS:
+            return None
+        used = max(base, float(self._usage_peak[feed]))
+        bumped = float(
+            min(max(used + int(rules.oom_least_bump), int(used * rules.oom_ratio)), LARGEST_AMOUNT)
+        )
+        self._raise_peaks(np.array([feed]), np.array([bumped]), np.array([at], np.float64))
+        return bumped
+
+    def pod_of(self, feed: int) -> int:
+        return int(self._pod[feed])
+
+    def open_peaks(self, rows: list[int], now: float) -> list[OpenPeak]:
+        feeds = np.array([feed for row in rows for feed in self.by_row.get(row, ())], np.int64)
+        feeds = feeds[self._window_end[feeds] > now]
+        columns = (self._pod, self._window_end, self._usage_peak, self._counted_peak)
+        return [
+            OpenPeak(*values) for values in zip(*(column[feeds].tolist() for column in columns), strict=True)
+        ]
+
+    def skip_until(self, feed: int, sampled: float) -> None:
+        """Samples up to this time are in a checkpoint already."""
+        self._cpu_seen[feed] = max(self._cpu_seen[feed], sampled)
+        self._memory_seen[feed] = max(self._memory_seen[feed], sampled)
+
+    def resume(self, feed: int, peak: OpenPeak, restored_row: int) -> None:
+        """Take over a peak that a checkpoint counted, so that its window is not counted a second time."""
+        feeds, amounts, ends = (
+            np.array([feed]),
+            np.array([peak.counted]),
+            np.array([peak.window_end], np.float64),
+        )
+        self.store.memory.subtract(np.array([restored_row]), amounts, MEMORY_PEAK_WEIGHT, ends)
+        if not self._window_end[feed]:
+            self._window_end[feed] = peak.window_end
+            self._counted_peak[feed] = peak.counted
+            self.store.memory.add(self.row[feeds], amounts, MEMORY_PEAK_WEIGHT, ends)
+        else:
+            self._raise_peaks(feeds, amounts, self._window_end[feeds] - self.interval[feeds])
+        self._usage_peak[feed] = max(self._usage_peak[feed], peak.usage)
+
+    def _raise_peaks(self, feeds: Ints, amounts: Floats, times: Floats) -> np.ndarray:
+        ends, intervals = self._window_end[feeds], self.interval[feeds]
+        ends = np.where(ends == 0, times, ends)
+        opens = times >= ends
+        replaces = ~opens & (amounts > self._counted_peak[feeds])
+        raised: np.ndarray = opens | replaces
+        if raised.any():
+            old = feeds[replaces]
+            self.store.memory.subtract(
+                self.row[old], self._counted_peak[old], MEMORY_PEAK_WEIGHT, ends[replaces]
+            )
+            ends = np.where(opens, ends + (np.floor((times - ends) / intervals) + 1) * intervals, ends)
+            self._window_end[feeds] = ends
+            self._usage_peak[feeds[opens]] = 0
+            self._counted_peak[feeds[raised]] = amounts[raised]
+            self.store.memory.add(self.row[feeds[raised]], amounts[raised], MEMORY_PEAK_WEIGHT, ends[raised])
+        return raised
+
+
+def window_peaks(times: Floats, amounts: Floats, interval: float) -> tuple[Floats, Floats]:
+    """The end and the peak of each window of a whole series in time order, as a feed would record them."""
+    windows = np.floor((times - times[0]) / interval)
+    starts = np.flatnonzero(np.diff(windows, prepend=-1))
+    return times[0] + (windows[starts] + 1) * interval, np.maximum.reduceat(amounts, starts)

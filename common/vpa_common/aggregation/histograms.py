@@ -1,0 +1,90 @@
+"""Decaying histograms, one to a row, so that a whole pass is a few array operations.
+
+A sample's weight doubles with each half-life after its row's reference time, which is the same as every
+earlier sample fading. The reference moves forward before the weights can overflow.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vpa_common.aggregation.buckets import BUCKETS, Buckets, Floats, Ints
+from vpa_common.aggregation.table import Table
+
+NEGLIGIBLE = 0.0001
+_MOST_DOUBLINGS = 100
+_YEAR_ONE_TO_EPOCH = 62135596800  # Go rounds times from the year 1.
+
+
+class Histograms(NamedTuple):
+    """A copy of some rows. A reference time of zero is unset."""
+
+    weights: Floats
+    totals: Floats
+    references: Floats
+
+    def are_empty(self) -> np.ndarray:
+        return np.asarray(self.weights.max(axis=1) < NEGLIGIBLE)
+
+    def percentiles(self, buckets: Buckets, shares: tuple[float, ...]) -> list[Floats]:
+        """For each share, the end of the bucket in which it is reached; zero for an empty histogram."""
+        counted = self.weights >= NEGLIGIBLE
+        lowest, highest = counted.argmax(axis=1), BUCKETS - 1 - counted[:, ::-1].argmax(axis=1)
+        running = np.cumsum(self.weights, axis=1)
+        is_filled, results = counted.any(axis=1), []
+        for share in shares:
+            short = (running < (share * self.totals)[:, None]).sum(axis=1)
+            results.append(buckets.ends[np.clip(short, lowest, highest)] * is_filled)
+        return results
+
+
+class HistogramColumns:
+    def __init__(self, table: Table, buckets: Buckets, half_life: float) -> None:
+        self.buckets, self._half_life = buckets, half_life
+        self.weights: Floats = table.column(np.float64, BUCKETS)
+        self.totals: Floats = table.column()
+        self.references: Floats = table.column()
+
+    def add(self, rows: Ints, amounts: Floats, weight: float, times: Floats) -> None:
+        decayed = weight * self._decay(rows, times)
+        np.add.at(self.weights.reshape(-1), rows * BUCKETS + self.buckets.index_of(amounts), decayed)
+        np.add.at(self.totals, rows, decayed)
+
+    def subtract(self, rows: Ints, amounts: Floats, weight: float, times: Floats) -> None:
+        decayed, cells = weight * self._decay(rows, times), rows * BUCKETS + self.buckets.index_of(amounts)
+        for values, places in ((self.weights.reshape(-1), cells), (self.totals, rows)):
+            np.subtract.at(values, places, decayed)
+            # What is left of a bucket that should be empty is rounding, which grows with the weights.
+            values[places[values[places] < np.maximum(NEGLIGIBLE, decayed * 1e-9)]] = 0
+
+    def merged(self, rows: Ints, starts: Ints) -> Histograms:
+        """The sums of runs of rows. Run i is rows[starts[i]:starts[i + 1]], and none is empty."""
+        references = self.references[rows]
+        latest = np.maximum.reduceat(references, starts)
+        factors = self._fading(references, np.repeat(latest, np.diff(starts, append=len(rows))))
+        weights, totals = self.weights[rows] * factors[:, None], self.totals[rows] * factors
+        if len(starts) == len(rows):
+            return Histograms(weights, totals, latest)
+        return Histograms(np.add.reduceat(weights, starts), np.add.reduceat(totals, starts), latest)
+
+    def put(self, row: int, histogram: Histograms) -> None:
+        self.weights[row], self.totals[row], self.references[row] = (part[0] for part in histogram)
+
+    def _fading(self, old: Floats, new: Floats) -> Floats:
+        return np.exp2(np.floor((old - new) / self._half_life + 0.5))
+
+    def _decay(self, rows: Ints, times: Floats) -> Floats:
+        references = self.references[rows]
+        is_due = (references == 0) | (times > references + _MOST_DOUBLINGS * self._half_life)
+        if is_due.any():
+            due, position = np.unique(rows[is_due], return_inverse=True)
+            latest = np.zeros(len(due))
+            np.maximum.at(latest, position, times[is_due])
+            half_lives = np.floor((latest + _YEAR_ONE_TO_EPOCH) / self._half_life + 0.5)
+            moved = half_lives * self._half_life - _YEAR_ONE_TO_EPOCH
+            factors = self._fading(self.references[due], moved)
+            self.weights[due] *= factors[:, None]
+            self.totals[due] *= factors
+            self.references[due] = moved
+            references = self.references[rows]
+        return np.exp2((times - references) / self._half_life)

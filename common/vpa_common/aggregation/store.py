@@ -1,0 +1,131 @@
+"""The aggregates: usage history, kept by workload, container, label set and optional scope."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from enum import Enum
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from vpa_common.aggregation.buckets import CPU_BUCKETS, MEMORY_BUCKETS, Floats, Ints
+from vpa_common.aggregation.histograms import HistogramColumns, Histograms
+from vpa_common.aggregation.settings import AggregationSettings
+from vpa_common.aggregation.table import Table
+from vpa_common.api.meta import WorkloadId
+
+ScopeValue = tuple[str, str]  # A label key and its value.
+Series = tuple[str, ScopeValue | None]  # A container, workload-wide or in one group.
+
+CPU_SAMPLE_WEIGHT = 0.1
+MEMORY_PEAK_WEIGHT = 1.0
+
+
+class Remainder(Enum):
+    """Stands for the label sets that no pod has any more."""
+
+    REMAINDER = "remainder"
+
+
+class Restored(NamedTuple):
+    """Stands for the label sets in one VPA's checkpoint. No other VPA reads it, or it would count twice."""
+
+    vpa_name: str
+
+
+class AggregateKey(NamedTuple):
+    workload: WorkloadId  # It holds the namespace.
+    container: str
+    labels: Hashable  # A pod's whole label set, REMAINDER or Restored.
+    scope: ScopeValue | None = None
+
+
+class Usage(NamedTuple):
+    """Merged aggregates, one to a row. Times and counts are those of the CPU samples; zero is unset."""
+
+    cpu: Histograms
+    memory: Histograms
+    first: Floats
+    last: Floats
+    samples: Floats
+
+
+class AggregateStore:
+    """Tiers are never added together: a sample is in the workload's aggregate and again in each group's."""
+
+    def __init__(self, settings: AggregationSettings) -> None:
+        self.table = Table()
+        self.cpu = HistogramColumns(self.table, CPU_BUCKETS, settings.cpu_histogram_decay_half_life)
+        self.memory = HistogramColumns(self.table, MEMORY_BUCKETS, settings.memory_histogram_decay_half_life)
+        self.first: Floats = self.table.column()
+        self.last: Floats = self.table.column()
+        self.count: Floats = self.table.column()
+        self.rows: dict[WorkloadId, dict[Series, dict[Hashable, int]]] = {}
+        self.keys: dict[int, AggregateKey] = {}
+
+    def row(self, key: AggregateKey) -> int:
+        """Made if need be."""
+        by_labels = self.rows.setdefault(key.workload, {}).setdefault((key.container, key.scope), {})
+        if (row := by_labels.get(key.labels)) is None:
+            row = by_labels[key.labels] = self.table.allocate()
+            self.keys[row] = key
+        return row
+
+    def find(self, key: AggregateKey) -> int | None:
+        return self.rows.get(key.workload, {}).get((key.container, key.scope), {}).get(key.labels)
+
+    def series_for(self, workload: WorkloadId, vpa_name: str) -> Iterator[tuple[Series, list[int]]]:
+        """The rows that one VPA reads."""
+        for series, by_labels in self.rows.get(workload, {}).items():
+            if rows := [
+                row
+                for labels, row in by_labels.items()
+                if not isinstance(labels, Restored) or labels[0] == vpa_name
+            ]:
+                yield series, rows
+
+    def add_cpu(
+        self, rows: Ints, amounts: Floats, times: Floats, weighs_as: float = 1, counts_as: float = 1
+    ) -> None:
+        """A sample may stand for several: in the percentiles, and in the length of the history."""
+        self.cpu.add(rows, amounts, CPU_SAMPLE_WEIGHT * weighs_as, times)
+        np.add.at(self.count, rows, float(counts_as))
+        np.maximum.at(self.last, rows, times)
+        self.first[rows[self.first[rows] == 0]] = np.inf
+        np.minimum.at(self.first, rows, times)
+
+    def has_samples(self, rows: Sequence[int]) -> bool:
+        return any(self.cpu.totals[row] or self.memory.totals[row] for row in rows)
+
+    def usage(self, row_sets: Sequence[Sequence[int]]) -> Usage:
+        rows = np.fromiter(chain.from_iterable(row_sets), np.int64)
+        starts = np.cumsum([0, *map(len, row_sets)])[:-1]
+        first = np.minimum.reduceat(np.where(self.first[rows] == 0, np.inf, self.first[rows]), starts)
+        return Usage(
+            self.cpu.merged(rows, starts),
+            self.memory.merged(rows, starts),
+            np.where(np.isinf(first), 0, first),
+            np.maximum.reduceat(self.last[rows], starts),
+            np.add.reduceat(self.count[rows], starts),
+        )
+
+    def put(self, row: int, usage: Usage) -> None:
+        self.cpu.put(row, usage.cpu)
+        self.memory.put(row, usage.memory)
+        self.first[row], self.last[row], self.count[row] = usage.first[0], usage.last[0], usage.samples[0]
+
+    def retire(self, row: int) -> None:
+        """Fold a label set that has no pods left into its series' remainder, so rollouts add no state."""
+        if self.has_samples([row]):
+            remainder = self.row(self.keys[row]._replace(labels=Remainder.REMAINDER))
+            self.put(remainder, self.usage([[remainder, row]]))
+        self.drop(row)
+
+    def drop(self, row: int) -> None:
+        key = self.keys.pop(row)
+        by_series, series = self.rows[key.workload], (key.container, key.scope)
+        del by_series[series][key.labels]
+        if not by_series[series]:
+            del by_series[series]
+        if not by_series:
+            del self.rows[key.workload]
+        self.table.release(row)

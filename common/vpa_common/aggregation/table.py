@@ -1,0 +1,40 @@
+"""A table of numpy columns whose rows are handed out and taken back."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_GROWTH = 1.2
+
+
+class Table:
+    """Columns grow in place, so hold no view of one across a call to `allocate`. A new row is all zeros."""
+
+    def __init__(self) -> None:
+        self._columns: list[NDArray[Any]] = []
+        self._free: list[int] = []
+        self._used = self._capacity = 0
+
+    def __len__(self) -> int:
+        return self._used - len(self._free)
+
+    def column(self, kind: type = np.float64, *width: int) -> NDArray[Any]:
+        column: NDArray[Any] = np.zeros((self._capacity, *width), kind)
+        self._columns.append(column)
+        return column
+
+    def allocate(self) -> int:
+        if self._free:
+            return self._free.pop()
+        if self._used == self._capacity:
+            self._capacity = int(self._capacity * _GROWTH) + 64
+            for column in self._columns:
+                column.resize((self._capacity, *column.shape[1:]), refcheck=False)
+        self._used += 1
+        return self._used - 1
+
+    def release(self, row: int) -> None:
+        for column in self._columns:
+            column[row] = 0
+        self._free.append(row)

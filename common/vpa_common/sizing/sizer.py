@@ -1,0 +1,175 @@
+"""The two questions that the webhook and the updater share: what a new pod gets, and what a running one should."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vpa_common.api.annotations import original_containers
+from vpa_common.api.node import Node
+from vpa_common.api.options import flag, fraction, quantity, resource_list
+from vpa_common.api.pod import Containers, Pod, PodSpec
+from vpa_common.api.quantity import SIZED_RESOURCES, Amounts, Quantity, format_amount, to_amounts
+from vpa_common.api.vpa import UpdateMode, VpaSpec
+from vpa_common.sizing.boost import boost
+from vpa_common.sizing.fitting import Fitted, fit
+from vpa_common.sizing.groups import Advice
+from vpa_common.sizing.reasons import Reason, Why
+from vpa_common.sizing.rules import Ceiling, Constraints, NamespaceRules
+
+# A pod that is capped to a node must leave some of it to the node's agents, or it could never be placed.
+_USABLE_SHARE = 0.9
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizingSettings:
+    """Sizing (give the updater and the webhook the same values)"""
+
+    max_node_share: float = flag(
+        "0.5", "The share of its node's allocatable that a DaemonSet's pod may grow to.", fraction
+    )
+    provisionable_node: Amounts = flag(
+        "",
+        "The room on the largest node that a node autoscaler can add, as in cpu=64,memory=256Gi. "
+        "A pod that fits it counts as able to run.",
+        resource_list,
+    )
+    max_allowed_cpu_boost: Quantity | None = flag(None, "The greatest boosted CPU request.", quantity)
+
+
+class NewPodSize(NamedTuple):
+    template: Containers
+    settled: Containers  # Once any startup boost has ended.
+    starting: Containers
+    caps: tuple[Why, ...]
+    can_end_boost: bool
+
+
+def requests_of(pod: Pod, containers: Containers) -> dict[str, int]:
+    return {resource: pod.spec.total(containers, "requests", resource) for resource in SIZED_RESOURCES}
+
+
+def fits_in(requests: Amounts, room: Amounts) -> bool:
+    return all(requests[resource] <= amount for resource, amount in room.items())
+
+
+def share_that_fits(requests: Amounts, room: Amounts) -> float:
+    return min((amount / max(requests[resource], 1) for resource, amount in room.items()), default=1.0)
+
+
+def qos_change(pod: PodSpec, template: Containers, sized: Containers) -> tuple[Why, ...]:
+    if pod.qos_class(template) == "Guaranteed" != pod.qos_class(sized):
+        return (Why(Reason.QosClassChange, "its template is Guaranteed, but the policy makes it Burstable"),)
+    return ()
+
+
+def resize_obstacle(pod: PodSpec, old: Containers, new: Containers) -> str | None:
+    """Why the API server would refuse this resize."""
+    if pod.is_windows:
+        return "Windows pods can't be resized"
+    if pod.pod_resources:
+        return "pods with their own spec.resources can't be resized"
+    if pod.qos_class(old) != pod.qos_class(new):
+        return f"a resize can't change its QoS class from {pod.qos_class(old)} to {pod.qos_class(new)}"
+    return None
+
+
+@dataclass(frozen=True)
+class Sizer:
+    """Sizes the pods of one VPA."""
+
+    spec: VpaSpec
+    rules: NamespaceRules
+    nodes: Collection[Node]
+    settings: SizingSettings
+    boosts: bool = False
+
+    def new_pod(
+        self, pod: Pod, advice: Advice, fixed_node: Node | None, quota: tuple[Ceiling, ...]
+    ) -> NewPodSize:
+        """What a pod from the same template as `pod` gets at admission."""
+        template = original_containers(pod.spec.containers, pod.annotations)
+        ceilings = quota + (self._node_share(fixed_node) if fixed_node else ())
+        size = self._from_template(pod, template, advice, ceilings)
+        if not fixed_node and (largest := self._largest_node(pod, requests_of(pod, size.starting))):
+            size = self._from_template(pod, template, advice, ceilings + largest)
+        return size
+
+    def running_pod(
+        self,
+        pod: Pod,
+        advice: Advice,
+        fixed_node: Node | None,
+        room: tuple[Ceiling, ...] = (),
+        start: Containers = (),
+    ) -> Fitted:
+        """What the pod should be resized to. Kubernetes does not let a resize remove a limit."""
+        template = original_containers(pod.spec.containers, pod.annotations)
+        ceilings = room + (self._node_share(fixed_node) if fixed_node else ())
+        constraints = Constraints(pod.spec, self.rules.limit_ranges, ceilings)
+        return fit(
+            template,
+            start or pod.current,
+            self._targets(advice),
+            self.spec,
+            constraints,
+            may_drop_limits=False,
+        )
+
+    def _from_template(
+        self, pod: Pod, template: Containers, advice: Advice, ceilings: tuple[Ceiling, ...]
+    ) -> NewPodSize:
+        constraints = Constraints(pod.spec, self.rules.limit_ranges, ceilings)
+        settled, caps = fit(template, template, self._targets(advice), self.spec, constraints)
+        starting = settled
+        if self.boosts and self.spec.has_boost:
+            most = self.settings.max_allowed_cpu_boost
+            starting = boost(template, settled, self.spec, constraints, most.milli if most else 0)
+        can_end_boost = self.boosts and not resize_obstacle(pod.spec, starting, settled)
+        caps += qos_change(pod.spec, template, settled)
+        return NewPodSize(template, settled, starting if can_end_boost else settled, caps, can_end_boost)
+
+    def _targets(self, advice: Advice) -> Mapping[str, Amounts]:
+        if self.spec.mode is UpdateMode.OFF:
+            return {}
+        return {name: to_amounts(entry.target) for name, entry in advice.containers.items()}
+
+    def _node_share(self, node: Node) -> tuple[Ceiling, ...]:
+        share = self.settings.max_node_share
+        return tuple(
+            Ceiling(
+                "requests",
+                resource,
+                int(amount * share),
+                Why(
+                    Reason.NodeShare,
+                    f"it may have {share:.0%} of the {format_amount(resource, amount)} {resource} of node {node.name}",
+                ),
+            )
+            for resource, amount in node.allocatable.items()
+        )
+
+    def _largest_node(self, pod: Pod, requests: Amounts) -> tuple[Ceiling, ...]:
+        """Ceilings for a pod that fits no node. A pool that has no node just now tells us nothing."""
+        provisionable = self.settings.provisionable_node
+        if provisionable and fits_in(requests, provisionable):
+            return ()
+        too_small = [provisionable] if provisionable else []
+        for node in self.nodes:
+            if node.admits(pod.spec):
+                if fits_in(requests, node.allocatable):
+                    return ()
+                too_small.append(node.allocatable)
+        best = max(too_small, key=lambda room: share_that_fits(requests, room), default={})
+        return tuple(
+            Ceiling(
+                "requests",
+                resource,
+                int(amount * _USABLE_SHARE),
+                Why(
+                    Reason.LargerThanAnyNode,
+                    f"the largest node that it may use has {format_amount(resource, amount)} {resource}",
+                ),
+            )
+            for resource, amount in best.items()
+            if requests[resource] > amount
+        )
