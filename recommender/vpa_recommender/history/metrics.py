@@ -1,6 +1,7 @@
 """Upstream's two metrics about requests to Prometheus."""
 
 from prometheus_client import Histogram
+
 from vpa_common.runtime.metrics import ExactCounter
 
 _BUCKETS = (0.01, 0.02, 0.05, *(tenths / 10 for tenths in range(1, 11)), 2, 5, 10, 20, 30, 60, 120, 300)

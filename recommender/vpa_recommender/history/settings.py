@@ -8,6 +8,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from vpa_common.api.options import boolean, duration, flag, prometheus_duration
+
 MAX_STEPS = 200_000
 
 _LABEL_NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
@@ -24,29 +26,31 @@ _LABEL_FIELDS = (
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class HistorySettings:
-    """One field for each flag. Durations are seconds; None means "not given: detect it"."""
+    """Prometheus history (with --storage=prometheus; a label that is not given is detected)"""
 
-    prometheus_address: str = "http://prometheus.monitoring.svc"
-    prometheus_insecure: bool = False
-    prometheus_ca_file: str = ""
-    prometheus_query_timeout: float = 300.0
-    prometheus_cluster_filter: str = ""
-    prometheus_cadvisor_job_name: str | None = None
-    history_length: float = 8 * 86400.0
-    history_resolution: float = 3600.0
-    history_cpu_metric: str = "container_cpu_usage_seconds_total"
-    history_memory_metric: str = "container_memory_working_set_bytes"
-    container_namespace_label: str | None = None
-    container_pod_name_label: str | None = None
-    container_name_label: str | None = None
-    metric_for_pod_labels: str | None = None
-    pod_namespace_label: str | None = None
-    pod_name_label: str | None = None
-    pod_label_prefix: str | None = None
-    username: str = ""
-    password: str = ""
-    prometheus_bearer_token: str = ""
-    prometheus_bearer_token_file: str = ""
+    prometheus_address: str = flag("http://prometheus.monitoring.svc", "The server.")
+    prometheus_insecure: bool = flag("false", "Do not check its certificate.", boolean)
+    prometheus_ca_file: str = flag("", "A CA to check its certificate against.")
+    prometheus_query_timeout: float = flag("5m", "The limit for one query.", duration)
+    prometheus_cluster_filter: str = flag("", "Picks one cluster in a shared store, as in cluster=prod.")
+    prometheus_cadvisor_job_name: str | None = flag(None, "The job label of the usage series.")
+    history_length: float = flag("8d", "How far back to read.", prometheus_duration)
+    history_resolution: float = flag("1h", "The step between points.", prometheus_duration)
+    history_cpu_metric: str = flag("container_cpu_usage_seconds_total", "The CPU counter.")
+    history_memory_metric: str = flag("container_memory_working_set_bytes", "The memory gauge.")
+    container_namespace_label: str | None = flag(None, "The label for the namespace in those series.")
+    container_pod_name_label: str | None = flag(None, "The label for the pod.")
+    container_name_label: str | None = flag(
+        None, "The label for the container. In external metrics it is name by default."
+    )
+    metric_for_pod_labels: str | None = flag(None, "A query whose series carry the pods' labels.")
+    pod_namespace_label: str | None = flag(None, "The label for the namespace in that query.")
+    pod_name_label: str | None = flag(None, "The label for the pod in that query.")
+    pod_label_prefix: str | None = flag(None, "The prefix of the pod's labels in that query.")
+    username: str = flag("", "For basic authentication. PROMETHEUS_USERNAME works too.")
+    password: str = flag("", "For basic authentication. PROMETHEUS_PASSWORD works too.")
+    prometheus_bearer_token: str = flag("", "A bearer token.")
+    prometheus_bearer_token_file: str = flag("", "A file with a bearer token. It is read for each query.")
 
     def __repr__(self) -> str:
         shown = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -1,0 +1,3 @@
+from vpa_recommender.main import main
+
+main()

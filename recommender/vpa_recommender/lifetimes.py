@@ -1,0 +1,74 @@
+"""When history is dropped: groups that have lost their pods, and workloads that nobody asks about."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from vpa_common.aggregation.feeds import Feeds
+from vpa_common.aggregation.store import Restored
+from vpa_common.api.meta import WorkloadId
+from vpa_common.sizing.groups import Scope
+
+
+@dataclass(slots=True)
+class GroupState:
+    idle_seconds: float = 0.0
+    fallbacks: tuple[Scope, ...] = ()
+
+
+class Lifetimes:
+    def __init__(self, feeds: Feeds, retention: Callable[[str], float]) -> None:
+        self.groups: dict[WorkloadId, dict[Scope, GroupState]] = {}
+        self._feeds, self._store, self._retention = feeds, feeds.store, retention
+
+    def remember(self, workload: WorkloadId, scope: Scope, state: GroupState) -> None:
+        known = self.groups.setdefault(workload, {}).setdefault(scope, state)
+        known.idle_seconds = min(known.idle_seconds, state.idle_seconds)
+
+    def age_groups(
+        self, occupied: Iterable[tuple[WorkloadId, dict[Scope, tuple[Scope, ...]]]], elapsed: float
+    ) -> None:
+        """`elapsed` is only time in which we were watching, so an outage expires nothing."""
+        for states in self.groups.values():
+            for state in states.values():
+                state.idle_seconds += elapsed
+        for workload, scopes in occupied:
+            for scope, fallbacks in scopes.items():
+                self.groups.setdefault(workload, {})[scope] = GroupState(0.0, fallbacks)
+        for workload, states in list(self.groups.items()):
+            expired = {
+                scope for scope, state in states.items() if state.idle_seconds > self._retention(scope.key)
+            }
+            if expired:
+                for (_, group), by_labels in list(self._store.rows.get(workload, {}).items()):
+                    if group in expired:
+                        self._drop_unfed(by_labels.values())
+                self.groups[workload] = {
+                    scope: state for scope, state in states.items() if scope not in expired
+                }
+            if not self.groups[workload]:
+                del self.groups[workload]
+
+    def drop_unwanted(self, is_wanted: Callable[[WorkloadId], bool]) -> None:
+        for workload, by_series in list(self._store.rows.items()):
+            if not is_wanted(workload):
+                rows = [row for by_labels in by_series.values() for row in by_labels.values()]
+                if not any(row in self._feeds.by_row for row in rows):
+                    self._drop_unfed(rows)
+
+    def drop_restored(self, workload: WorkloadId, vpa_name: str) -> None:
+        series = self._store.rows.get(workload, {}).values()
+        self._drop_unfed([rows[Restored(vpa_name)] for rows in series if Restored(vpa_name) in rows])
+
+    def drop_expired(self, now: float, window: Callable[[WorkloadId, str], float]) -> None:
+        """A container that has no pod, and no sample within its window. Groups have their own retention."""
+        for workload, by_series in list(self._store.rows.items()):
+            for (container, scope), by_labels in list(by_series.items()):
+                rows = list(by_labels.values())
+                if scope is None and not any(row in self._feeds.by_row for row in rows):
+                    latest = max(self._store.last[row] or self._store.memory.references[row] for row in rows)
+                    if now - latest >= window(workload, container):
+                        self._drop_unfed(rows)
+
+    def _drop_unfed(self, rows: Iterable[int]) -> None:
+        for row in [row for row in rows if row not in self._feeds.by_row]:
+            self._store.drop(row)

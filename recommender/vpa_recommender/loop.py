@@ -1,0 +1,219 @@
+"""The recommender's pass: observe pods and usage, decide recommendations, write statuses and checkpoints."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator, Sequence
+
+from vpa_common.aggregation.estimator import PercentileEstimator
+from vpa_common.aggregation.feeds import Feeds
+from vpa_common.aggregation.settings import (
+    AggregationSettings,
+    EstimatorSettings,
+    MemoryRules,
+    RecommendationSettings,
+)
+from vpa_common.aggregation.store import AggregateStore
+from vpa_common.api.meta import Key, WorkloadId
+from vpa_common.api.pod_decoding import decode_pod
+from vpa_common.api.quantity import CPU, MEMORY
+from vpa_common.api.selector import Selector
+from vpa_common.api.vpa import NO_POLICY, Condition, UnreadableVpa, Vpa
+from vpa_common.kube.client import ApiError, Client
+from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.resources import PODS
+from vpa_common.runtime.flags import Settings
+from vpa_common.runtime.loop import in_turns
+from vpa_common.runtime.metrics import boolean_label
+from vpa_common.runtime.settings import CommonSettings
+from vpa_common.sizing.matching import precedence
+from vpa_common.sizing.reasons import Reason, Why
+from vpa_recommender.backfill import Backfill
+from vpa_recommender.history.settings import HistorySettings
+from vpa_recommender.lifetimes import Lifetimes
+from vpa_recommender.metrics import AGGREGATES, METRICS_RESPONSES, timed
+from vpa_recommender.oom import OomWatcher
+from vpa_recommender.publishing.conditions import HISTORY_LOADED, stated, warning
+from vpa_recommender.publishing.recommending import Recommending
+from vpa_recommender.publishing.statuses import Statuses
+from vpa_recommender.quality import Quality
+from vpa_recommender.sampling import take_samples
+from vpa_recommender.settings import RecommenderSettings
+from vpa_recommender.sources.external import ExternalMetrics
+from vpa_recommender.sources.metrics_api import MetricsApi
+from vpa_recommender.sources.usage import UsageSource
+from vpa_recommender.storage.checkpoints import Checkpoints
+from vpa_recommender.tracker import Tracker
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 3600
+
+
+class Recommender:
+    def __init__(self, client: Client, settings: Settings) -> None:
+        common, own, self._aggregation = (
+            settings[CommonSettings],
+            settings[RecommenderSettings],
+            settings[AggregationSettings],
+        )
+        self._settings, self._per_vpa_config = own, common.feature_gates.per_vpa_config
+        self.cluster = cluster = Cluster(
+            client, common.vpa_object_namespace, common.ignored_vpa_object_namespaces
+        )
+        pods = cluster.watch(
+            PODS, decode_pod, keep=lambda pod: not pod.is_finished and cluster.serves(pod.namespace)
+        )
+        self._store = store = AggregateStore(self._aggregation)
+        self._feeds = feeds = Feeds(store)
+        self._quality, self._lifetimes = Quality(store), Lifetimes(feeds, own.retention)
+        self._tracker = Tracker(cluster, pods, feeds, own, self._aggregation, self._per_vpa_config)
+        self._ooms = OomWatcher(cluster, pods, self._tracker, feeds, self._quality)
+        self._source = self._usage_source(settings[HistorySettings].container_name_label or "name")
+        self._passing = asyncio.Lock()
+        self._checkpoints: Checkpoints | None = None
+        self.backfill: Backfill | None = None
+        if own.storage == "prometheus":
+            self.backfill = Backfill(
+                settings[HistorySettings],
+                cluster,
+                store,
+                self._lifetimes,
+                lambda workload, container: self._memory_rules(workload, container).interval,
+                own.recommender_interval,
+                self._passing,
+            )
+        else:
+            self._checkpoints = Checkpoints(cluster, feeds, self._lifetimes, own)
+        estimator = PercentileEstimator(settings[EstimatorSettings])
+        recommending = Recommending(settings[RecommendationSettings], own.recommender_interval)
+        self._statuses = Statuses(
+            cluster,
+            store,
+            self._lifetimes,
+            self._quality,
+            estimator,
+            recommending,
+            own,
+            self._storage_conditions,
+        )
+        self._watched_until: float | None = None
+        self._swept_at = time.monotonic()
+
+    async def one_pass(self) -> None:
+        async with self._passing:
+            with timed("total"):
+                # A VPA that comes or changes during a pass waits for the next, when its pods and history are in.
+                served, vpas = self._served_vpas(), self.readable_vpas()
+                with timed("LoadPods"):
+                    self._ooms.note_evictions()
+                    await self._tracker.sync()
+                with timed("LoadVPAs"):
+                    await self._load_history(vpas)
+                with timed("LoadMetrics"):
+                    await self._sample()
+                    self._count_ooms()
+                with timed("UpdateVPAs"):
+                    await self._update_statuses(served)
+                with timed("MaintainCheckpoints"):
+                    if self._checkpoints:
+                        await self._checkpoints.save_due(vpas)
+                        await self._checkpoints.collect_orphans()
+                with timed("GarbageCollect"):
+                    self._collect_garbage()
+
+    async def flush(self) -> None:
+        if self._checkpoints:
+            self._count_ooms()
+            await self._checkpoints.flush(self.readable_vpas())
+
+    def readable_vpas(self) -> list[Vpa]:
+        return [vpa for vpa in self._served_vpas() if not isinstance(vpa, UnreadableVpa)]
+
+    def _served_vpas(self) -> list[Vpa]:
+        return [vpa for vpa in self.cluster.vpas.objects.values() if self._settings.serves(vpa)]
+
+    async def _load_history(self, vpas: Sequence[Vpa]) -> None:
+        if self.backfill:
+            self.backfill.note(vpas)
+        if self._checkpoints:
+            async for vpa in in_turns(vpas):
+                await self._checkpoints.restorer.restore(vpa, time.time())
+
+    async def _sample(self) -> None:
+        problem = None
+        try:
+            await take_samples(self._source, self._tracker, self._feeds, self._quality)
+        except ApiError as error:
+            problem = f"Cannot read usage: {error}"
+            log.warning("%s", problem)
+        self._statuses.metrics_problem = problem
+        METRICS_RESPONSES.labels(boolean_label(problem), "default-metrics-client").inc()
+
+    def _count_ooms(self) -> None:
+        saved_at = self._checkpoints.restorer.saved_at if self._checkpoints else lambda _: 0.0
+        for key, container, scope in self._ooms.count(time.time(), saved_at):
+            self._statuses.note_oom(key, (container, scope))
+            if self._checkpoints and (vpa := self.cluster.vpas.objects.get(key)):
+                self._checkpoints.saver.hurry(vpa)
+
+    async def _update_statuses(self, vpas: Sequence[Vpa]) -> None:
+        members, now = self._tracker.members(), time.monotonic()
+        elapsed = now - (self._watched_until or now)
+        self._watched_until = None if self.cluster.staleness() else now
+        occupied = ((vpa.target, members[vpa.key].groups) for vpa in vpas if vpa.key in members)
+        self._lifetimes.age_groups(occupied, elapsed if self._watched_until else 0.0)
+        ready = [vpa for vpa in vpas if not (self.backfill and self.backfill.should_hold(vpa))]
+        await self._statuses.update(ready, members)
+
+    def _storage_conditions(self, vpa: Vpa) -> Iterator[Condition]:
+        if self.backfill:
+            yield stated(HISTORY_LOADED, self.backfill.why_not_loaded(vpa))
+        if self._checkpoints:
+            shelf = self._checkpoints.shelf
+            if problems := shelf.problems(vpa.key):
+                yield warning(Why(Reason.CheckpointUnreadable, "; ".join(problems)))
+            if vpa.spec.scope and not shelf.groups.is_available:
+                yield warning(
+                    Why(
+                        Reason.GroupsNotStored,
+                        f"A restart forgets the groups' history: {shelf.groups.problem}",
+                    )
+                )
+
+    def _collect_garbage(self) -> None:
+        stored = self._checkpoints.targets() if self._checkpoints else set()
+
+        def is_wanted(workload: WorkloadId) -> bool:
+            if workload in stored or workload in self.cluster.index.by_target:
+                return True
+            return workload.kind != "Job" and self.cluster.workload(workload) is not None
+
+        def window(workload: WorkloadId, container: str) -> float:
+            rules = self._memory_rules(workload, container)
+            return rules.interval * rules.interval_count
+
+        self._lifetimes.drop_unwanted(is_wanted)
+        if time.monotonic() - self._swept_at >= _SWEEP_SECONDS:
+            self._swept_at = time.monotonic()
+            self._lifetimes.drop_expired(time.time(), window)
+            self._ooms.forget_gone_pods(time.time())
+        AGGREGATES.set(len(self._store.table))
+
+    def _memory_rules(self, workload: WorkloadId, container: str) -> MemoryRules:
+        vpas = self.cluster.index.by_target.get(workload) if self._per_vpa_config else None
+        policy = min(vpas.values(), key=precedence).spec.policy_for(container) if vpas else NO_POLICY
+        return self._aggregation.memory_rules(policy)
+
+    def _usage_source(self, container_label: str) -> UsageSource:
+        own = self._settings
+        if not own.use_external_metrics:
+            return MetricsApi(self.cluster.client, self.cluster.namespace)
+        metrics = {CPU: own.external_metrics_cpu_metric, MEMORY: own.external_metrics_memory_metric}
+        return ExternalMetrics(self.cluster.client, metrics, container_label, self._pods_with_selectors)
+
+    def _pods_with_selectors(self) -> Iterator[tuple[Key, Selector]]:
+        for key, known in self._tracker.tracked.items():
+            if known.route.vpas and known.pod.phase != "Pending":
+                workload = self.cluster.workload(known.route.tiers[0][0])
+                yield key, (workload.selector() if workload else None) or Selector()

@@ -1,0 +1,128 @@
+"""Notices OOM kills and evictions for memory as they happen, and counts each once in the next pass."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from vpa_common.aggregation.feeds import Feeds
+from vpa_common.api.codec import Wire, decoder, parse_time
+from vpa_common.api.meta import Key, Metadata
+from vpa_common.api.pod import Pod
+from vpa_common.api.quantity import MEMORY
+from vpa_common.kube.cache import Cache
+from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.resources import EVENTS
+from vpa_common.sizing.groups import Scope
+from vpa_recommender.quality import Quality
+from vpa_recommender.sources.usage import usage_amount
+from vpa_recommender.tracker import Tracked, Tracker
+
+
+class _Involved(Wire):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class _Event(Wire):
+    metadata: Metadata
+    involved_object: _Involved = msgspec.field(default_factory=_Involved)
+
+    @property
+    def key(self) -> Key:
+        return self.metadata.key
+
+
+class _Kill(NamedTuple):
+    pod: Pod
+    container: str
+    at: float
+    base: float
+
+
+class OomWatcher:
+    def __init__(
+        self, cluster: Cluster, pods: Cache[Pod], tracker: Tracker, feeds: Feeds, quality: Quality
+    ) -> None:
+        self._pods, self._tracker, self._feeds, self._quality = pods, tracker, feeds, quality
+        self._queue: list[_Kill] = []
+        self._seen: dict[tuple[str, str], float] = {}  # The latest kill, by pod UID and container.
+        self._evictions: list[_Event] = []
+        events = cluster.watch(
+            EVENTS,
+            decoder(_Event),
+            field_selector="reason=Evicted",
+            keep=lambda _: False,
+            needed_for="memory growth after a node evicts a pod",
+        )
+        events.listeners.append(lambda _, event: self._evictions.append(event) if event else None)
+        pods.listeners.append(self._on_pod)
+
+    def note_evictions(self) -> None:
+        """Call before the tracker syncs, while it still knows the pods that have just gone."""
+        events, self._evictions = self._evictions, []
+        for event in events:
+            key = event.metadata.namespace, event.involved_object.name
+            pod = known.pod if (known := self._tracker.tracked.get(key)) else self._pods.objects.get(key)
+            if (
+                pod is None
+                or event.involved_object.kind != "Pod"
+                or event.involved_object.uid not in ("", pod.uid)
+            ):
+                continue
+            fields = ("offending_containers", "offending_containers_usage", "starved_resource")
+            names, usages, starved = (event.metadata.annotations.get(name, "").split(",") for name in fields)
+            if len(names) == len(usages) == len(starved):
+                for name, usage, resource in zip(names, usages, starved, strict=True):
+                    if resource == MEMORY and (used := usage_amount(MEMORY, usage)) >= 0:
+                        self._note(_Kill(pod, name, parse_time(event.metadata.creation_timestamp), used))
+
+    def count(self, now: float, saved_at: Callable[[Key], float]) -> Iterator[tuple[Key, str, Scope | None]]:
+        """Adds the waiting kills, and yields each VPA, container and group whose peak they touched.
+
+        A kill from before a VPA's checkpoint was saved is in that checkpoint already.
+        """
+        kills, self._queue = self._queue, []
+        for kill in kills:
+            known = self._tracker.tracked.get(kill.pod.key)
+            if known is None or known.pod.uid != kill.pod.uid:
+                # The pod is gone. Bring it back for a moment; the next sync puts things right.
+                known = self._tracker.track(kill.pod)
+                self._tracker.recheck(kill.pod.key)
+            if (
+                known
+                and all(kill.at >= saved_at(key) for key, _ in known.route.vpas)
+                and self._add(known, kill, now)
+            ):
+                for key, scopes in known.route.vpas:
+                    yield from ((key, kill.container, scope) for scope in (None, *scopes))
+
+    def forget_gone_pods(self, now: float) -> None:
+        live = {pod.uid for pod in self._pods.objects.values()} if self._seen else set()
+        self._seen = {key: at for key, at in self._seen.items() if key[0] in live or at > now - 3600}
+
+    def _add(self, known: Tracked, kill: _Kill, now: float) -> bool:
+        rules, was_counted = self._tracker.memory_rules(known.route, kill.container), False
+        # An old kill, first seen at start, says nothing of the limit that the container has now.
+        for feed in known.feeds.get(kill.container, ()) if kill.at > now - max(rules.interval, 3600) else ():
+            if peak := self._feeds.add_oom(feed, min(kill.at, now), kill.base, rules):
+                self._quality.observe_memory(self._feeds.row[[feed]], np.array([peak]), is_oom=True)
+                was_counted = True
+        return was_counted
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        for kill in new.oom_kills if new else ():
+            assert new
+            # The kill happened at the limit that the container had then, however small its request.
+            before = old if old and old.uid == new.uid else new
+            for container in before.current:
+                if container.name == kill.container:
+                    base = max(side.get(MEMORY, 0) for side in container.resources)
+                    self._note(_Kill(new, kill.container, kill.finished, base))
+
+    def _note(self, kill: _Kill) -> None:
+        if kill.at > self._seen.get((kill.pod.uid, kill.container), 0):
+            self._seen[kill.pod.uid, kill.container] = kill.at
+            self._queue.append(kill)

@@ -1,0 +1,1 @@
+"""From aggregates to the status of each VPA."""

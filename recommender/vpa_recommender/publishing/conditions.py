@@ -1,0 +1,98 @@
+"""What a VPA's conditions should say. It does no I/O."""
+
+from collections.abc import Iterable, Iterator
+
+from vpa_common.api.codec import format_time
+from vpa_common.api.vpa import ABSENT, Condition, UnreadableVpa, UpdateMode, Vpa
+from vpa_common.sizing.reasons import Reason, Why
+from vpa_recommender.publishing.hpas import Hpa
+from vpa_recommender.tracker import Members
+
+PROVIDED = "RecommendationProvided"
+HISTORY_LOADED = "HistoryLoaded"
+_OURS = {PROVIDED, HISTORY_LOADED, "ConfigDeprecated", *Reason.__members__}
+_LONGEST_MESSAGE = 1000
+
+
+def findings(vpa: Vpa, members: Members, target_problem: str | None, hpas: Iterable[Hpa]) -> Iterator[Why]:
+    """What is amiss with the VPA or its surroundings."""
+    spec = vpa.spec
+    if isinstance(vpa, UnreadableVpa):
+        yield Why(Reason.ConfigUnsupported, f"The spec can't be read: {vpa.problem}")
+    elif target_problem:
+        yield Why(Reason.ConfigUnsupported, target_problem)
+    if not members.pods:
+        yield Why(Reason.NoPodsMatched, "No pods match this VPA object")
+        return
+    named = {policy.container_name for policy in spec.resource_policy.container_policies}
+    if unknown := named - {"*", *members.containers}:
+        known = ", ".join(sorted(members.containers))
+        yield Why(
+            Reason.UnknownContainer,
+            f"No pod has a container named {', '.join(sorted(unknown))}; they have: {known}",
+        )
+    if members.superseded_by:
+        yield Why(
+            Reason.Superseded, f"VPA {members.superseded_by} governs these pods, so this one only recommends"
+        )
+    if {scope.value for scope in members.groups if scope.key == spec.scope} == {ABSENT}:
+        yield Why(
+            Reason.ScopeLabelMissing,
+            f"Nothing that runs this workload has the label {spec.scope}, so all pods are in one group",
+        )
+    if spec.mode is UpdateMode.OFF:
+        return
+    if members.needs_resize_for_groups and not spec.mode.resizes:
+        yield Why(
+            Reason.GroupsNotApplied,
+            f"These pods have no node when they are created and mode {spec.mode} can't resize them later, "
+            "so they get the workload-wide size. Use InPlaceOrRecreate.",
+        )
+    conflicts = {
+        f"HPA {hpa.key[1]} scales by {resource} utilisation"
+        for hpa in hpas
+        for resource, only in hpa.utilisation_of
+        if any(
+            resource in spec.policy_for(name).resources for name in members.containers if only in ("", name)
+        )
+    }
+    if conflicts:
+        yield Why(
+            Reason.HpaConflict,
+            f"{'; '.join(sorted(conflicts))}, which changes whenever this VPA changes the request",
+        )
+
+
+def why_nothing_is_recommended(vpa: Vpa, members: Members, metrics_problem: str | None) -> Why:
+    if not members.pods:
+        return Why(Reason.NoPodsMatched, "No pods match this VPA object")
+    if not any(vpa.spec.policy_for(name).resources for name in members.containers):
+        return Why(
+            Reason.NothingControlled, "Every container is Off or has no cpu or memory in controlledResources"
+        )
+    return Why(Reason.NoMetrics, metrics_problem or "The metrics API has no usage for these pods yet")
+
+
+def stated(kind: str, why_not: Why | None) -> Condition:
+    """A condition that is True unless there is a reason."""
+    return (
+        Condition(kind, "False", why_not.reason.name, why_not.message) if why_not else Condition(kind, "True")
+    )
+
+
+def warning(why: Why) -> Condition:
+    return Condition(why.reason.name, "True", why.reason.name, why.message)
+
+
+def merge_conditions(existing: list[Condition], wanted: Iterable[Condition], now: float) -> list[Condition]:
+    """Other writers' conditions are kept, and a time moves only when its status does."""
+    before = {condition.type: condition for condition in existing}
+    merged = {kind: condition for kind, condition in before.items() if kind not in _OURS}
+    for condition in wanted:
+        old = before.get(condition.type)
+        since = old.last_transition_time if old and old.status == condition.status else None
+        message = condition.message[:_LONGEST_MESSAGE]
+        merged[condition.type] = Condition(
+            condition.type, condition.status, condition.reason, message, since or format_time(now)
+        )
+    return [merged[kind] for kind in sorted(merged)]

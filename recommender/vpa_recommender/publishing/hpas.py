@@ -1,0 +1,52 @@
+"""The slim HorizontalPodAutoscaler: what it scales, and by the utilisation of which requests."""
+
+import msgspec
+
+from vpa_common.api.codec import Wire, decoder
+from vpa_common.api.meta import Key, Metadata, WorkloadId, workload_id
+from vpa_common.api.vpa import TargetRef
+
+
+class Hpa(msgspec.Struct, frozen=True, gc=False):
+    key: Key
+    target: WorkloadId
+    utilisation_of: tuple[tuple[str, str], ...]  # Resource and container; an empty container means all.
+
+
+class _Target(Wire):
+    type: str = ""
+
+
+class _ResourceMetric(Wire):
+    name: str
+    target: _Target
+    container: str = ""
+
+
+class _Metric(Wire):
+    resource: _ResourceMetric | None = None
+    container_resource: _ResourceMetric | None = None
+
+
+class _Spec(Wire):
+    scale_target_ref: TargetRef
+    metrics: list[_Metric] = []
+
+
+class _Hpa(Wire):
+    metadata: Metadata
+    spec: _Spec
+
+
+_decode = decoder(_Hpa)
+
+
+def decode_hpa(data: msgspec.Raw) -> Hpa:
+    wire = _decode(data)
+    target = wire.spec.scale_target_ref
+    metrics = (metric.resource or metric.container_resource for metric in wire.spec.metrics)
+    return Hpa(
+        wire.metadata.key,
+        workload_id(wire.metadata.namespace, target.api_version, target.kind, target.name),
+        tuple((each.name, each.container) for each in metrics if each and each.target.type == "Utilization"),
+    )

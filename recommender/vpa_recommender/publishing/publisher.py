@@ -1,0 +1,84 @@
+"""Writes a VPA's slices and then the status that names them, when they differ from what is stored."""
+
+import logging
+from collections.abc import Iterable
+
+from vpa_common.api.vpa import SLICE_FORMAT, Condition, Recommendation, Vpa, VpaStatus
+from vpa_common.kube.client import ApiError
+from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.indexes import index_by
+from vpa_common.kube.resources import SLICES, VPAS
+from vpa_common.sizing.reasons import Reason, Why
+from vpa_recommender.publishing.conditions import merge_conditions, warning
+from vpa_recommender.publishing.layout import Layout, lay_out
+from vpa_recommender.publishing.recommending import Entries
+from vpa_recommender.writing import put_owned
+
+log = logging.getLogger(__name__)
+
+
+class Publisher:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._client = cluster, cluster.client
+        self._slices_of = index_by(cluster.slices, lambda each: (each.metadata.namespace, each.vpa_name))
+
+    async def publish(self, vpa: Vpa, entries: Entries, conditions: Iterable[Condition], now: float) -> None:
+        """Raises ApiError. A conflict means that the VPA has changed, and the next pass starts from that."""
+        layout = lay_out(vpa, entries, self._cluster.slices.is_available)
+        try:
+            await self._write_slices(vpa, layout)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            layout = lay_out(vpa, entries, can_slice=False)
+        if layout.left_out:
+            message = (
+                f"{layout.left_out} groups do not fit the status, and RecommendationSlices can't be written"
+            )
+            conditions = [*conditions, warning(Why(Reason.GroupsNotStored, message))]
+        status = VpaStatus(
+            recommendation=Recommendation(entries[None]),
+            scope=vpa.spec.scope,
+            recommendation_groups=layout.in_status.own,
+            fallback_groups=layout.in_status.fallbacks,
+            recommendation_slices=list(layout.slices),
+            conditions=merge_conditions(vpa.status.conditions, conditions, now),
+            observed_generation=vpa.metadata.generation,
+        )
+        if status != vpa.status:
+            await self._write_status(vpa, status)
+            return
+        # Only now does the stored status no longer name them.
+        for name, stale in list(self._slices_of.get(vpa.key, {}).items()):
+            if name not in layout.slices:
+                await self._client.delete(SLICES.path(*stale.key), stale.metadata.uid)
+
+    async def _write_slices(self, vpa: Vpa, layout: Layout) -> None:
+        for name, groups in layout.slices.items():
+            old = self._slices_of.get(vpa.key, {}).get(name)
+            if (
+                not old
+                or (old.recommendation_groups, old.fallback_groups) != groups
+                or old.version != SLICE_FORMAT
+            ):
+                fields = {"recommendationGroups": groups.own, "fallbackGroups": groups.fallbacks}
+                identity = {"version": SLICE_FORMAT, "vpaName": vpa.metadata.name, "scope": vpa.spec.scope}
+                await put_owned(self._client, SLICES, vpa, name, old is not None, **identity, **fields)
+
+    async def _write_status(self, vpa: Vpa, status: VpaStatus) -> None:
+        """A merge patch of our own fields, so that those we don't know survive."""
+        assert status.recommendation
+        fields = {
+            "recommendation": {
+                "containerRecommendations": status.recommendation.container_recommendations or None
+            },
+            "conditions": status.conditions,
+            "observedGeneration": status.observed_generation,
+            "scope": status.scope or None,
+            "recommendationGroups": status.recommendation_groups or None,
+            "fallbackGroups": status.fallback_groups or None,
+            "recommendationSlices": status.recommendation_slices or None,
+        }
+        body = {"metadata": {"resourceVersion": vpa.metadata.resource_version}, "status": fields}
+        await self._client.patch(VPAS.path(*vpa.key, "status"), body)
+        log.debug("Wrote the status", extra={"vpa": "/".join(vpa.key)})

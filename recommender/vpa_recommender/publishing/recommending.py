@@ -1,0 +1,73 @@
+"""Decides what one VPA recommends, workload-wide and for each group. It does no I/O."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from vpa_common.aggregation.estimator import Estimate
+from vpa_common.aggregation.recommendation import ContainerShaper, warmed
+from vpa_common.aggregation.settings import RecommendationSettings
+from vpa_common.aggregation.store import Series
+from vpa_common.api.pod import Role
+from vpa_common.api.vpa import ABSENT, ContainerRecommendation, Vpa
+from vpa_common.sizing.groups import Scope
+from vpa_recommender.lifetimes import GroupState
+
+# Entries by group; None is the whole workload.
+Entries = Mapping[Scope | None, list[ContainerRecommendation]]
+
+
+def listed_containers(vpa: Vpa, live: Mapping[str, Role], with_history: Collection[str]) -> dict[str, Role]:
+    """Those of the live pods, so that a renamed container drops out. With no pod, the list stays as it was."""
+    if not live:
+        shown = vpa.status.recommendation.container_recommendations if vpa.status.recommendation else []
+        names = {entry.container_name for entry in shown}.intersection(with_history) or with_history
+        live = dict.fromkeys(names, Role.MAIN)
+    return {name: live[name] for name in sorted(live) if vpa.spec.policy_for(name).mode != "Off"}
+
+
+@dataclass(frozen=True)
+class Recommending:
+    settings: RecommendationSettings
+    interval: float
+
+    def entries(
+        self,
+        vpa: Vpa,
+        live_containers: Mapping[str, Role],
+        estimates: Mapping[Series, Estimate],
+        groups: Mapping[Scope, GroupState],
+        published: Entries,
+        after_oom: Collection[Series] = (),
+    ) -> Entries:
+        """An entry of `published` is kept, as the same object, while it is within 5% and had no OOM kill."""
+        with_history = [
+            name for (name, scope), each in estimates.items() if scope is None and (each.cpu or each.memory)
+        ]
+        containers, keys = listed_containers(vpa, live_containers, with_history), vpa.spec.scope_keys
+        scopes = sorted(
+            scope for scope in groups if scope.key in keys and (scope.value != ABSENT or scope.key == keys[0])
+        )
+        # Sidecars do not dilute the floor of the main containers, which so keep upstream's numbers.
+        mains = sum(role is Role.MAIN for role in containers.values())
+        entries: dict[Scope | None, list[ContainerRecommendation]] = {None: []}
+        for name, role in containers.items():
+            if (whole := estimates.get((name, None))) is None:
+                continue
+            sharing = mains if role is Role.MAIN else len(containers)
+            shaper = ContainerShaper(
+                name, vpa.spec.policy_for(name), sharing, vpa.metadata.annotations, self.settings
+            )
+            for scope in (None, *scopes):
+                estimate = estimates.get((name, scope))
+                if estimate is None or not (estimate.cpu or estimate.memory):
+                    continue
+                if scope:
+                    fallbacks = (
+                        estimates.get((name, each)) for each in groups[scope].fallbacks if each.key in keys
+                    )
+                    estimate = warmed(estimate, filter(None, fallbacks), whole, self.settings, self.interval)
+                shown = () if (name, scope) in after_oom else published.get(scope, ())
+                before = next((entry for entry in shown if entry.container_name == name), None)
+                if entry := shaper.shape(estimate, before, with_uncapped=scope is None):
+                    entries.setdefault(scope, []).append(entry)
+        return entries

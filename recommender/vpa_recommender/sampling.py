@@ -1,0 +1,50 @@
+"""Joins a source's usage to the tracked pods, and adds it to their aggregates in batches."""
+
+import time
+
+import numpy as np
+
+from vpa_common.aggregation.feeds import Feeds
+from vpa_recommender.quality import Quality
+from vpa_recommender.sources.usage import UsageSource
+from vpa_recommender.tracker import Tracker
+
+_BATCH = 20_000
+# A sample from further ahead would outweigh all others, and block those that follow it.
+_CLOCK_SKEW_SECONDS = 60
+
+
+async def take_samples(source: UsageSource, tracker: Tracker, feeds: Feeds, quality: Quality) -> None:
+    """Raises ApiError, after adding what came before the failure."""
+    batch: list[float] = []  # Flat, four numbers to a sample.
+    tracked = tracker.tracked
+    try:
+        async for key, sampled, containers in source.read():
+            if (known := tracked.get(key)) is None:
+                continue
+            if sampled > (now := time.time()) + _CLOCK_SKEW_SECONDS:
+                sampled = now
+            # Rows have no UID, so one from before a container started may belong to an earlier pod of this name.
+            pod, too_new = known.pod, []
+            if sampled < max(pod.container_starts, default=0):
+                starts = zip(pod.spec.containers, pod.container_starts, strict=True)
+                too_new = [container.name for container, started in starts if sampled < started]
+            for name, cpu, memory in containers if sampled >= pod.start_time else ():
+                if name not in too_new:
+                    for feed in known.feeds.get(name, ()):
+                        batch += (feed, sampled, cpu, memory)
+            if len(batch) >= 4 * _BATCH:
+                _add(batch, feeds, quality)
+    finally:
+        _add(batch, feeds, quality)
+
+
+def _add(batch: list[float], feeds: Feeds, quality: Quality) -> None:
+    samples = np.array(batch, np.float64).reshape(-1, 4)
+    batch.clear()
+    ids, firsts = np.unique(samples[:, 0].astype(np.int64), return_index=True)
+    _, times, cpu, memory = samples[firsts].T
+    is_new = feeds.add_cpu(ids, cpu, times)
+    quality.observe_cpu(feeds.row[ids[is_new]], cpu[is_new])
+    is_new = feeds.add_memory(ids, memory, times)
+    quality.observe_memory(feeds.row[ids[is_new]], memory[is_new], is_oom=False)

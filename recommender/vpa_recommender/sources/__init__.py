@@ -1,0 +1,1 @@
+"""Where live usage comes from."""

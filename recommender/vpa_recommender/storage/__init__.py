@@ -1,0 +1,1 @@
+"""Checkpoints: restoring, saving and collecting them."""

@@ -1,0 +1,74 @@
+"""Checkpoints as the recommender's loop sees them."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from vpa_common.aggregation.feeds import Feeds
+from vpa_common.api.meta import Key, WorkloadId
+from vpa_common.api.vpa import Vpa
+from vpa_common.kube.client import ApiError
+from vpa_common.kube.cluster import Cluster
+from vpa_recommender.lifetimes import Lifetimes
+from vpa_recommender.settings import RecommenderSettings
+from vpa_recommender.storage.restoring import Restorer
+from vpa_recommender.storage.saving import Saver
+from vpa_recommender.storage.shelf import Shelf, owner_of
+
+log = logging.getLogger(__name__)
+
+_FLUSH_WORKERS = 32
+
+
+class Checkpoints:
+    def __init__(
+        self, cluster: Cluster, feeds: Feeds, lifetimes: Lifetimes, settings: RecommenderSettings
+    ) -> None:
+        self.shelf = Shelf(cluster)
+        self.restorer = Restorer(self.shelf, feeds, lifetimes)
+        self.saver = Saver(self.shelf, feeds, lifetimes, settings.checkpoint_interval)
+        self._cluster, self._settings = cluster, settings
+        self._orphaned_at: dict[Key, float] = {}
+
+    async def save_due(self, vpas: Sequence[Vpa]) -> None:
+        workers, timeout = self._settings.update_worker_count, self._settings.checkpoints_timeout
+        await self.saver.save_due(self._cluster.client, vpas, workers, timeout)
+
+    async def flush(self, vpas: Sequence[Vpa]) -> None:
+        """On SIGTERM. The grace period is short, so the client's rate limit does not apply."""
+        restored = [vpa for vpa in vpas if (vpa.key, vpa.target) in self.restorer.restored]
+        async with self._cluster.client.sibling() as client:
+            client.may_write = self._cluster.client.may_write
+            await self.saver.save_all(client, restored, _FLUSH_WORKERS)
+
+    def targets(self) -> set[WorkloadId]:
+        """The workloads whose history a stored checkpoint may still hold."""
+        return {target for _, target in self.restorer.restored}
+
+    async def collect_orphans(self) -> None:
+        """A checkpoint goes once no VPA, of any recommender, has had its name for a whole interval."""
+        if self._cluster.staleness():
+            return
+        now, vpas = time.monotonic(), self._cluster.vpas.objects
+        orphans = [
+            (cache.resource, file)
+            for cache in (self.shelf.workloads, self.shelf.groups)
+            for file in cache.objects.values()
+            if file.vpa_name and owner_of(file) not in vpas and self._cluster.serves(file.metadata.namespace)
+        ]
+        self._orphaned_at = {
+            owner_of(file): self._orphaned_at.get(owner_of(file), now) for _, file in orphans
+        }
+        for key, target in list(self.restorer.restored):
+            vpa = vpas.get(key)
+            is_gone = vpa is None and key not in self._orphaned_at
+            # If it comes back to us, its checkpoint will by then be another recommender's work.
+            if is_gone or (vpa and not self._settings.serves(vpa)):
+                self.restorer.forget(key, target)
+        for resource, file in orphans:
+            if now - self._orphaned_at[owner_of(file)] >= self._settings.checkpoints_gc_interval:
+                try:
+                    await self._cluster.client.delete(resource.path(*file.key), file.metadata.uid)
+                    log.info("Deleted the checkpoint %s, whose VPA is gone", "/".join(file.key))
+                except ApiError as error:
+                    log.warning("Cannot delete the checkpoint %s: %s", "/".join(file.key), error)

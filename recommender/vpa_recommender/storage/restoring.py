@@ -1,0 +1,121 @@
+"""Loads a VPA's checkpoints into the store, once, when the VPA is first served."""
+
+import logging
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from vpa_common.aggregation.checkpoints import decode_usage, unpack_peaks
+from vpa_common.aggregation.feeds import Feeds
+from vpa_common.aggregation.store import AggregateKey, Restored, Usage
+from vpa_common.api.checkpoint import (
+    GROUP_FORMAT,
+    OPEN_PEAKS_ANNOTATION,
+    CheckpointFile,
+    decode_group_checkpoint,
+    decode_workload_checkpoint,
+)
+from vpa_common.api.codec import parse_time
+from vpa_common.api.meta import Key, WorkloadId
+from vpa_common.api.vpa import Vpa
+from vpa_common.runtime.loop import in_turns
+from vpa_common.sizing.groups import Scope
+from vpa_recommender.lifetimes import GroupState, Lifetimes
+from vpa_recommender.storage.shelf import Shelf
+
+log = logging.getLogger(__name__)
+
+
+class Saved(NamedTuple):
+    container: str
+    scope: Scope | None
+    usage: Usage
+    open_peaks: str
+    saved_at: float
+    group: GroupState | None = None
+
+
+def read_workload_file(file: CheckpointFile) -> Iterator[Saved]:
+    """Raises ValueError."""
+    status = decode_workload_checkpoint(file.data).status
+    peaks = file.metadata.annotations.get(OPEN_PEAKS_ANNOTATION, "")
+    yield Saved(file.container, None, decode_usage(status), peaks, parse_time(status.last_update_time))
+
+
+def read_group_file(file: CheckpointFile) -> Iterator[Saved]:
+    """Raises ValueError."""
+    stored = decode_group_checkpoint(file.data)
+    if stored.version != GROUP_FORMAT:
+        raise ValueError(f"its version is {stored.version}, not {GROUP_FORMAT}")
+    for group in stored.groups:
+        scope = Scope(group.scope, group.scope_value)
+        state = GroupState(group.idle_seconds, tuple(Scope(*pair) for pair in group.fallbacks.items()))
+        for each in group.containers:
+            yield Saved(
+                each.name,
+                scope,
+                decode_usage(each.history),
+                each.open_peaks,
+                parse_time(stored.last_update_time),
+                state,
+            )
+
+
+class Restorer:
+    def __init__(self, shelf: Shelf, feeds: Feeds, lifetimes: Lifetimes) -> None:
+        # A VPA that is deleted and made again stays in here, or its checkpoint would count on top of itself.
+        self.restored: set[tuple[Key, WorkloadId]] = set()
+        self._shelf, self._feeds, self._store, self._lifetimes = shelf, feeds, feeds.store, lifetimes
+        self._saved_at: dict[Key, float] = {}
+
+    def saved_at(self, vpa: Key) -> float:
+        """When the restored checkpoint was written; zero if there was none."""
+        return self._saved_at.get(vpa, 0.0)
+
+    async def restore(self, vpa: Vpa, now: float) -> None:
+        """Call after the VPA's pods are tracked and before their first samples."""
+        if (vpa.key, vpa.target) in self.restored:
+            return
+        files = [(file, read_workload_file) for file in self._shelf.workload_files(vpa.key)]
+        files += [(file, read_group_file) for file in self._shelf.group_files(vpa.key)]
+        # A save that was cut short can leave two copies of a series.
+        newest: dict[tuple[str, Scope | None], tuple[float, int, str]] = {}
+        async for file, read in in_turns(files):
+            try:
+                found = list(read(file))
+            except (ValueError, OverflowError) as error:
+                log.warning("Cannot load the checkpoint %s: %s", "/".join(file.key), error)
+                self._shelf.mark_unreadable(file, str(error))
+                continue
+            for saved in found:
+                series = saved.container, saved.scope
+                if series not in newest or saved.saved_at > newest[series][0]:
+                    newest[series] = saved.saved_at, self._put(vpa, saved, now), saved.open_peaks
+        async for saved_at, row, peaks in in_turns(newest.values()):
+            self._resume(row, peaks, saved_at, now)
+        self.restored.add((vpa.key, vpa.target))
+
+    def forget(self, vpa: Key, target: WorkloadId) -> None:
+        self.restored.discard((vpa, target))
+        self._saved_at.pop(vpa, None)
+        self._lifetimes.drop_restored(target, vpa[1])
+
+    def _put(self, vpa: Vpa, saved: Saved, now: float) -> int:
+        row = self._store.row(
+            AggregateKey(vpa.target, saved.container, Restored(vpa.metadata.name), saved.scope)
+        )
+        self._store.put(row, saved.usage)
+        if saved.scope and saved.group:
+            self._lifetimes.remember(vpa.target, saved.scope, saved.group)
+        else:
+            self._saved_at[vpa.key] = min(saved.saved_at, self._saved_at.get(vpa.key, now))
+        return row
+
+    def _resume(self, row: int, packed_peaks: str, saved_at: float, now: float) -> None:
+        key, peaks = self._store.keys[row], unpack_peaks(packed_peaks, saved_at)
+        # The stored time is cut to whole seconds.
+        sampled = min(float(self._store.last[row]) + 0.9999, now)
+        for sibling in self._store.rows[key.workload][key.container, key.scope].values():
+            for feed in self._feeds.by_row.get(sibling, ()):
+                self._feeds.skip_until(feed, sampled)
+                if peak := peaks.get(self._feeds.pod_of(feed)):
+                    self._feeds.resume(feed, peak, row)

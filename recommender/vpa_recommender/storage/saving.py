@@ -1,0 +1,148 @@
+"""Writes each VPA's checkpoints once in an interval, spread over it."""
+
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+
+from msgspec import Raw
+
+from vpa_common.aggregation.checkpoints import MOST_OPEN_PEAKS, encode_usage, pack_peaks
+from vpa_common.aggregation.feeds import Feeds
+from vpa_common.api.checkpoint import (
+    GROUP_FORMAT,
+    OPEN_PEAKS_ANNOTATION,
+    CheckpointFile,
+    CheckpointStatus,
+    StoredContainer,
+    StoredGroup,
+)
+from vpa_common.api.codec import encode, format_time
+from vpa_common.api.meta import derived_name, short_hash
+from vpa_common.api.vpa import Vpa
+from vpa_common.kube.client import JSON_PATCH, Client
+from vpa_common.kube.resources import CHECKPOINTS, GROUP_CHECKPOINTS
+from vpa_common.runtime.loop import in_turns
+from vpa_common.sizing.groups import Scope
+from vpa_recommender.lifetimes import GroupState, Lifetimes
+from vpa_recommender.sharding import shard
+from vpa_recommender.storage.shelf import Shelf
+from vpa_recommender.writing import for_each_vpa, put_owned
+
+
+class Saver:
+    def __init__(self, shelf: Shelf, feeds: Feeds, lifetimes: Lifetimes, interval: float) -> None:
+        self._shelf, self._feeds, self._store, self._lifetimes = shelf, feeds, feeds.store, lifetimes
+        self._interval = interval
+        self._due: dict[str, float] = {}  # By the VPA's UID, on the monotonic clock.
+
+    def hurry(self, vpa: Vpa) -> None:
+        self._due[vpa.metadata.uid] = 0.0
+
+    async def save_due(self, client: Client, vpas: Sequence[Vpa], workers: int, timeout: float) -> None:
+        now = time.monotonic()
+        self._due = {vpa.metadata.uid: self._due_time(vpa, now) for vpa in vpas}
+        due = sorted(
+            (vpa for vpa in vpas if self._due[vpa.metadata.uid] <= now),
+            key=lambda vpa: self._due[vpa.metadata.uid],
+        )
+        in_time = (
+            vpa for place, vpa in enumerate(due) if place < workers or time.monotonic() < now + timeout
+        )
+        await for_each_vpa(in_time, workers, "checkpoint", lambda vpa: self._save(client, vpa))
+
+    async def save_all(self, client: Client, vpas: Sequence[Vpa], workers: int) -> None:
+        longest_unsaved_first = sorted(vpas, key=lambda vpa: self._due.get(vpa.metadata.uid, 0.0))
+        await for_each_vpa(longest_unsaved_first, workers, "checkpoint", lambda vpa: self._save(client, vpa))
+
+    def _due_time(self, vpa: Vpa, now: float) -> float:
+        if (known := self._due.get(vpa.metadata.uid)) is not None:
+            return known
+        return self._next_turn(vpa, now) if self._shelf.workload_files(vpa.key) else now
+
+    def _next_turn(self, vpa: Vpa, now: float) -> float:
+        """Each VPA has its own fixed moment in the interval."""
+        offset = zlib.crc32(vpa.metadata.uid.encode()) / 2**32 * self._interval
+        return now + (offset - now) % self._interval if self._interval > 0 else now
+
+    async def _save(self, client: Client, vpa: Vpa) -> None:
+        began, by_scope = time.monotonic(), dict[Scope | None, dict[str, list[int]]]()
+        for (container, scope), rows in self._store.series_for(vpa.target, vpa.metadata.name):
+            if (scope is None or scope[0] in vpa.spec.scope_keys) and self._store.has_samples(rows):
+                by_scope.setdefault(Scope(*scope) if scope else None, {})[container] = rows
+        containers = by_scope.pop(None, {})
+        if self._shelf.workloads.is_available:
+            await self._save_workload(client, vpa, containers)
+        if self._shelf.groups.is_available:
+            await self._save_groups(client, vpa, {scope: each for scope, each in by_scope.items() if scope})
+        if containers:  # Otherwise it stays due, so that a new VPA's first samples are saved at once.
+            self._due[vpa.metadata.uid] = self._next_turn(vpa, began)
+
+    def _snapshots(
+        self, containers: dict[str, list[int]], now: float, most_peaks: int
+    ) -> Iterator[tuple[str, CheckpointStatus, str]]:
+        statuses = encode_usage(self._store.usage(list(containers.values())), now) if containers else ()
+        for (name, rows), status in zip(containers.items(), statuses, strict=True):
+            yield name, status, pack_peaks(self._feeds.open_peaks(rows, now), now, most_peaks)
+
+    async def _save_workload(self, client: Client, vpa: Vpa, containers: dict[str, list[int]]) -> None:
+        namespace = vpa.metadata.namespace
+        files = [file for file in self._shelf.workload_files(vpa.key) if self._shelf.is_readable(file)]
+        for container, status, peaks in self._snapshots(containers, time.time(), MOST_OPEN_PEAKS):
+            spec = {"vpaObjectName": vpa.metadata.name, "containerName": container}
+            if file := next((each for each in files if each.container == container), None):
+                files.remove(file)
+                annotations = file.metadata.annotations | {OPEN_PEAKS_ANNOTATION: peaks}
+                operations = [
+                    {"op": "test", "path": "/metadata/uid", "value": file.metadata.uid},
+                    {"op": "add", "path": "/metadata/annotations", "value": annotations},
+                    {"op": "add", "path": "/status", "value": status},
+                ]
+                await client.patch(CHECKPOINTS.path(namespace, file.metadata.name), operations, JSON_PATCH)
+            else:
+                metadata = {
+                    "name": self._free_name(vpa, container),
+                    "annotations": {OPEN_PEAKS_ANNOTATION: peaks},
+                }
+                await client.create(
+                    CHECKPOINTS.path(namespace), CHECKPOINTS.new(metadata, spec=spec, status=status)
+                )
+        known = self._store.rows.get(vpa.target, {})
+        for file in files:
+            if (
+                file.container in containers or (file.container, None) not in known
+            ):  # A second copy, or expired.
+                await client.delete(CHECKPOINTS.path(namespace, file.metadata.name), file.metadata.uid)
+
+    def _free_name(self, vpa: Vpa, container: str) -> str:
+        """Upstream's name, unless it is too long or taken: `a-b` with `c` and `a` with `b-c` share one."""
+        name = f"{vpa.metadata.name}-{container}"
+        while (
+            name != derived_name(*name.rsplit("-", 1)) or (vpa.key[0], name) in self._shelf.workloads.objects
+        ):
+            name = derived_name(vpa.metadata.name, f"{container}-{short_hash(name, vpa.metadata.name)}")
+        return name
+
+    async def _save_groups(self, client: Client, vpa: Vpa, groups: dict[Scope, dict[str, list[int]]]) -> None:
+        now, states, items = time.time(), self._lifetimes.groups.get(vpa.target, {}), []
+        async for scope, containers in in_turns(sorted(groups.items())):
+            state = states.get(scope, GroupState())
+            snapshots = self._snapshots(containers, now, MOST_OPEN_PEAKS // len(containers))
+            stored = [StoredContainer(*snapshot) for snapshot in snapshots]
+            data = encode(StoredGroup(*scope, stored, round(state.idle_seconds, 3), dict(state.fallbacks)))
+            items.append((scope, len(data) + 1, Raw(data)))
+        files: list[CheckpointFile] = self._shelf.group_files(vpa.key)
+        unreadable = sorted(file.metadata.name for file in files if not self._shelf.is_readable(file))
+        names = [file.metadata.name for file in files]
+        shards = shard(vpa, ",".join(unreadable), items, names)
+        for name, stored_groups in shards.items():
+            fields = {
+                "vpaName": vpa.metadata.name,
+                "lastUpdateTime": format_time(now),
+                "groups": stored_groups,
+            }
+            await put_owned(
+                client, GROUP_CHECKPOINTS, vpa, name, name in names, version=GROUP_FORMAT, **fields
+            )
+        for file in files:
+            if file.metadata.name not in shards and self._shelf.is_readable(file):
+                await client.delete(GROUP_CHECKPOINTS.path(*file.key), file.metadata.uid)

@@ -1,0 +1,42 @@
+"""The stored checkpoints, found by the VPA that they belong to."""
+
+from vpa_common.api.checkpoint import CheckpointFile, decode_checkpoint_file
+from vpa_common.api.meta import Key
+from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.indexes import index_by
+from vpa_common.kube.resources import CHECKPOINTS, GROUP_CHECKPOINTS
+
+
+class Shelf:
+    """Watched only once we lead, so a new leader reads what the last one wrote."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.workloads = cluster.watch(
+            CHECKPOINTS, decode_checkpoint_file, needed_for="history across restarts"
+        )
+        self.groups = cluster.watch(
+            GROUP_CHECKPOINTS, decode_checkpoint_file, needed_for="group history across restarts"
+        )
+        self._workloads_of = index_by(self.workloads, owner_of)
+        self._groups_of = index_by(self.groups, owner_of)
+        self._unreadable: dict[str, str] = {}  # By UID. These are never overwritten.
+
+    def workload_files(self, vpa: Key) -> list[CheckpointFile]:
+        return list(self._workloads_of.get(vpa, {}).values())
+
+    def group_files(self, vpa: Key) -> list[CheckpointFile]:
+        return list(self._groups_of.get(vpa, {}).values())
+
+    def mark_unreadable(self, file: CheckpointFile, problem: str) -> None:
+        self._unreadable[file.metadata.uid] = f"{file.metadata.name} was not loaded: {problem}"
+
+    def is_readable(self, file: CheckpointFile) -> bool:
+        return file.metadata.uid not in self._unreadable
+
+    def problems(self, vpa: Key) -> list[str]:
+        files = self.workload_files(vpa) + self.group_files(vpa) if self._unreadable else []
+        return sorted(self._unreadable[file.metadata.uid] for file in files if not self.is_readable(file))
+
+
+def owner_of(file: CheckpointFile) -> Key:
+    return file.metadata.namespace, file.vpa_name

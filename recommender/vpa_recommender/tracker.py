@@ -1,0 +1,242 @@
+"""Keeps each live pod connected to its aggregates. Watches only mark what changed; `sync` does the work."""
+
+import zlib
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+
+from vpa_common.aggregation.feeds import Feeds
+from vpa_common.aggregation.settings import AggregationSettings, MemoryRules
+from vpa_common.aggregation.store import AggregateKey
+from vpa_common.api.meta import Key, WorkloadId
+from vpa_common.api.node import Node
+from vpa_common.api.pod import Pod, Role
+from vpa_common.api.selector import Selector
+from vpa_common.api.vpa import NO_POLICY, Vpa
+from vpa_common.kube.cache import Cache
+from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.indexes import index_by
+from vpa_common.runtime.loop import in_turns
+from vpa_common.sizing.groups import POD_LABEL_SCOPES, Scope, scopes_of
+from vpa_recommender.settings import RecommenderSettings
+
+
+class Route(NamedTuple):
+    """Where a pod's samples go. Pods that are alike share one."""
+
+    containers: tuple[tuple[str, Role], ...]
+    tiers: tuple[tuple[WorkloadId, Scope | None], ...]
+    vpas: tuple[tuple[Key, tuple[Scope, ...]], ...]  # Those that we serve, each with the pod's groups.
+    governor: Key | None
+    is_placed_late: bool  # Its node was unknown at admission.
+    node_selector_keys: tuple[str, ...]
+
+
+class Tracked(msgspec.Struct, gc=False):
+    pod: Pod
+    route: Route
+    labels: Hashable  # As first seen. A label that flips, such as a database's role, starts no new aggregate.
+    feeds: dict[str, tuple[int, ...]]  # By container, one for each tier.
+
+
+@dataclass
+class Members:
+    """What the live pods of one VPA have in them."""
+
+    pods: int = 0
+    containers: dict[str, Role] = field(default_factory=dict)
+    groups: dict[Scope, tuple[Scope, ...]] = field(default_factory=dict)  # Each with the fallbacks after it.
+    superseded_by: str = ""
+    needs_resize_for_groups: bool = False
+
+
+class Tracker:
+    def __init__(
+        self,
+        cluster: Cluster,
+        pods: Cache[Pod],
+        feeds: Feeds,
+        settings: RecommenderSettings,
+        aggregation: AggregationSettings,
+        per_vpa_config: bool,
+    ) -> None:
+        self.tracked: dict[Key, Tracked] = {}
+        self._cluster, self._pods, self._feeds = cluster, pods, feeds
+        self._settings, self._aggregation, self._per_vpa_config = settings, aggregation, per_vpa_config
+        self._by_controller = index_by(pods, lambda pod: pod.controller)
+        self._contexts: dict[WorkloadId, Hashable] = {}
+        self._routes: dict[Route, Route] = {}
+        self._pods_on: Counter[Route] = Counter()
+        self._changed_pods: set[Key] = set()
+        self._changed_nodes: set[str] = set()
+        self._custom_vpas: dict[str, list[tuple[Vpa, Selector]]] = {}
+        pods.listeners.append(self._on_pod)
+        cluster.nodes.listeners.append(self._on_node)
+
+    async def sync(self) -> None:
+        self._custom_vpas = self._vpas_with_custom_targets()
+        changed, self._changed_pods = self._changed_pods, set()
+        nodes, self._changed_nodes = self._changed_nodes, set()
+        if nodes:
+            changed.update(key for key, each in self.tracked.items() if each.pod.known_node in nodes)
+        contexts = {controller: self._context(controller) for controller in self._by_controller}
+        for controller, context in contexts.items():
+            if self._contexts.get(controller, context) != context:
+                changed.update(pod.key for pod in self._by_controller[controller].values())
+        self._contexts = contexts
+        async for key in in_turns(changed):
+            if pod := self._pods.objects.get(key):
+                self.track(pod)
+            else:
+                self.forget(key)
+
+    def track(self, pod: Pod) -> Tracked | None:
+        key, route = pod.key, self._route(pod)
+        known = self.tracked.get(key)
+        if known and (route is None or known.pod.uid != pod.uid):
+            self.forget(key)
+            known = None
+        if route is None:
+            return None
+        route = self._routes.setdefault(route, route)
+        self._pods_on[route] += 1
+        labels = known.labels if known else frozenset(pod.labels.items())
+        spare = dict(self._feeds_of(known)) if known else {}
+        feeds, pod_hash = {}, zlib.crc32(pod.uid.encode())
+        for name, _ in route.containers:
+            interval, opened = self.memory_rules(route, name).interval, []
+            for workload, scope in route.tiers:
+                if (feed := spare.pop((name, workload, scope), None)) is None:
+                    feed = self._feeds.open(AggregateKey(workload, name, labels, scope), pod_hash, interval)
+                self._feeds.interval[feed] = interval
+                opened.append(feed)
+            feeds[name] = tuple(opened)
+        if known:
+            self._release(known.route, spare.values())
+        if feeds and not known:
+            labels = self._feeds.store.keys[
+                int(self._feeds.row[opened[0]])
+            ].labels  # The copy that siblings share.
+        tracked = self.tracked[key] = Tracked(pod, route, labels, feeds)
+        return tracked
+
+    def forget(self, key: Key) -> None:
+        if known := self.tracked.pop(key, None):
+            self._release(known.route, [feed for _, feed in self._feeds_of(known)])
+
+    def recheck(self, key: Key) -> None:
+        self._changed_pods.add(key)
+
+    def members(self) -> dict[Key, Members]:
+        found: dict[Key, Members] = {}
+        for route, count in self._pods_on.items():
+            for key, scopes in route.vpas:
+                members = found.get(key) or found.setdefault(key, Members())
+                members.pods += count
+                members.containers.update(route.containers)
+                for position, scope in enumerate(scopes):
+                    members.groups[scope] = scopes[position + 1 :]
+                if route.governor and route.governor != key:
+                    members.superseded_by = route.governor[1]
+                if (
+                    route.is_placed_late
+                    and scopes
+                    and scopes[0].key not in (*POD_LABEL_SCOPES, *route.node_selector_keys)
+                ):
+                    members.needs_resize_for_groups = True
+        return found
+
+    def memory_rules(self, route: Route, container: str) -> MemoryRules:
+        vpa = (
+            self._cluster.vpas.objects.get(route.vpas[0][0]) if route.vpas and self._per_vpa_config else None
+        )
+        return self._aggregation.memory_rules(vpa.spec.policy_for(container) if vpa else NO_POLICY)
+
+    def _route(self, pod: Pod) -> Route | None:
+        owners = self._cluster.index.owners(pod.controller)
+        matched = self._cluster.index.vpas_of(owners, pod.labels)
+        # An operator's pods can be selected by its scale and yet be owned by something else.
+        custom = self._custom_vpas.get(pod.namespace, ())
+        selected = [
+            vpa for vpa, selector in custom if vpa.target not in owners and selector.matches(pod.labels.get)
+        ]
+        ours = [vpa for vpa in (*matched, *selected) if self._settings.serves(vpa)]
+        node = self._cluster.node(pod.known_node)
+        memberships = tuple([(vpa.key, scopes_of(vpa.spec.scope_keys, pod, node)) for vpa in ours])
+        tiers = [
+            (vpa.target, scope)
+            for vpa, (_, scopes) in zip(ours, memberships, strict=True)
+            for scope in (None, *scopes)
+        ]
+        if not tiers:
+            if self._settings.memory_saver or not owners:
+                return None
+            # So that a VPA which is made later starts with history.
+            tiers = [(next((owner for owner in reversed(owners) if owner.is_built_in), owners[0]), None)]
+        controller = self._cluster.workload(owners[0]) if owners else None
+        return Route(
+            tuple([(each.name, each.role) for each in pod.spec.containers if each.role is not Role.INIT]),
+            tuple(dict.fromkeys(tiers)),
+            memberships,
+            matched[0].key if matched else None,
+            not (pod.pinned_node or (controller and controller.fixed_node)),
+            tuple(pod.spec.node_selector),
+        )
+
+    def _context(self, controller: WorkloadId) -> Hashable:
+        """All that the routes of a controller's pods depend on, apart from the pod and its node."""
+        index = self._cluster.index
+        owners = index.owners(controller)
+        vpas = [vpa for owner in owners for vpa in index.by_target.get(owner, {}).values()]
+        custom = self._custom_vpas.get(controller.namespace, ())
+        return (
+            *owners,
+            *[(vpa.metadata.uid, vpa.metadata.generation) for vpa in vpas],
+            *[(vpa.metadata.uid, vpa.metadata.generation, selector) for vpa, selector in custom],
+            *[owner in self._cluster.scales.problems for owner in owners],
+        )
+
+    def _vpas_with_custom_targets(self) -> dict[str, list[tuple[Vpa, Selector]]]:
+        found: dict[str, list[tuple[Vpa, Selector]]] = {}
+        for target, scale in self._cluster.scales.found.items():
+            if selector := scale.selector():
+                vpas = self._cluster.index.by_target.get(target, {}).values()
+                found.setdefault(target.namespace, []).extend((vpa, selector) for vpa in vpas)
+        return found
+
+    @staticmethod
+    def _feeds_of(known: Tracked) -> Iterator[tuple[tuple[str, WorkloadId, Scope | None], int]]:
+        for name, feeds in known.feeds.items():
+            for (workload, scope), feed in zip(known.route.tiers, feeds, strict=True):
+                yield (name, workload, scope), feed
+
+    def _release(self, route: Route, feeds: Iterable[int]) -> None:
+        for feed in feeds:
+            self._feeds.close(feed)
+        self._pods_on[route] -= 1
+        if not self._pods_on[route]:
+            del self._pods_on[route], self._routes[route]
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        if pod is None:
+            return
+        key = pod.key
+        known, is_live = self.tracked.get(key), key in self._pods.objects
+        if known and is_live and _identity(known.pod) == _identity(pod):
+            known.pod = pod
+        elif known or is_live:
+            self._changed_pods.add(key)
+        else:
+            self._changed_pods.discard(key)
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        if (node := new or old) and (old and old.labels) != (new and new.labels):
+            self._changed_nodes.add(node.name)
+
+
+def _identity(pod: Pod) -> object:
+    return pod.uid, pod.node_name, pod.controller, pod.labels

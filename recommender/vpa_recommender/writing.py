@@ -1,0 +1,50 @@
+"""What the status and checkpoint writers share."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+from vpa_common.api.vpa import Vpa
+from vpa_common.kube.client import ApiError, Client
+from vpa_common.kube.resources import Resource, owned_by
+from vpa_common.runtime.loop import in_turns
+
+log = logging.getLogger(__name__)
+
+
+async def for_each_vpa(
+    vpas: Iterable[Vpa], workers: int, what: str, write: Callable[[Vpa], Awaitable[None]]
+) -> None:
+    """One VPA's failure never stops the others; it is tried again in the next pass."""
+    queue = iter(vpas)
+
+    async def work() -> None:
+        async for vpa in in_turns(queue):
+            fields = {"vpa": "/".join(vpa.key)}
+            try:
+                await write(vpa)
+            except ApiError as error:
+                level = logging.DEBUG if error.status in (404, 409) else logging.WARNING
+                log.log(level, "Cannot write the %s: %s", what, error, extra=fields)
+            except Exception:
+                log.exception("Cannot make the %s", what, extra=fields)
+
+    await asyncio.gather(*(work() for _ in range(max(workers, 1))))
+
+
+async def put_owned(
+    client: Client, resource: Resource, vpa: Vpa, name: str, exists: bool, **fields: Any
+) -> None:
+    """Create or overwrite an object of the VPA's. `exists` is the cache's guess."""
+    namespace = vpa.metadata.namespace
+    for should_patch in (exists, not exists):
+        try:
+            if should_patch:
+                await client.patch(resource.path(namespace, name), fields)
+            else:
+                await client.create(resource.path(namespace), resource.new(owned_by(vpa, name), **fields))
+            return
+        except ApiError as error:
+            if should_patch != exists or error.status != (404 if exists else 409):
+                raise
