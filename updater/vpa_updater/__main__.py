@@ -1,0 +1,3 @@
+from vpa_updater.main import main
+
+main()

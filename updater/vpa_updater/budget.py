@@ -1,0 +1,57 @@
+"""How many pods of one controller may be disrupted. It counts all of them, whatever their group."""
+
+from collections.abc import Callable, Sequence
+
+from vpa_common.api.pod import Pod
+from vpa_common.sizing.reasons import Reason, Why
+
+
+class Budget:
+    def __init__(
+        self,
+        pods: Sequence[Pod],
+        wanted: int | None,
+        min_replicas: int,
+        tolerance: float,
+        is_being_resized: Callable[[Pod], bool],
+    ) -> None:
+        """`pods` are the live ones, and `wanted` is how many the controller says there should be."""
+        self._live, self._min_replicas = len(pods), min_replicas
+        self._wanted = len(pods) if wanted is None else wanted
+        self._available = sum(pod.ready_since is not None and not is_being_resized(pod) for pod in pods)
+        # With a tolerance that rounds to zero, one pod may still go while all the others are Ready.
+        self._may_be_down = max(int(self._wanted * tolerance), 1)
+        self._taken_ready = self._taken_unready = 0
+
+    def too_few(self) -> Why | None:
+        if self._live < self._min_replicas:
+            return Why(
+                Reason.TooFewReplicas,
+                f"its controller has {self._live} live pods and minReplicas is {self._min_replicas}",
+            )
+        if not self._wanted:
+            return Why(Reason.TooFewReplicas, "its controller wants no pods")
+        return None
+
+    def exhausted(self, pod: Pod) -> Why | None:
+        """An unready pod serves nobody, so it may go however many are down, though not all at once."""
+        if pod.phase == "Pending":
+            return None
+        if pod.ready_since is None:
+            has_budget = self._taken_unready + self._taken_ready < self._may_be_down
+        else:
+            is_alone = self._may_be_down > 1 or not self._taken_ready
+            has_budget = is_alone and self._available - self._taken_ready > self._wanted - self._may_be_down
+        if has_budget:
+            return None
+        available = self._available - self._taken_ready
+        return Why(
+            Reason.EvictionTolerance,
+            f"{available} of {self._wanted} pods are Ready and {self._may_be_down} may be down",
+        )
+
+    def take(self, pod: Pod) -> None:
+        if pod.ready_since is not None:
+            self._taken_ready += 1
+        elif pod.phase != "Pending":
+            self._taken_unready += 1

@@ -1,0 +1,203 @@
+"""The updater's pass: observe the caches, ask the planner, and act on its decisions."""
+
+import logging
+import random
+import time
+
+from vpa_common.api.codec import Wire, decoder, parse_time
+from vpa_common.api.meta import Key, Metadata, WorkloadId
+from vpa_common.api.vpa import UpdateMode, Vpa
+from vpa_common.kube.client import ApiError
+from vpa_common.kube.leases import read_lease
+from vpa_common.kube.rate import TokenBucket
+from vpa_common.kube.resources import VPAS, WEBHOOK_CONFIGURATIONS
+from vpa_common.runtime.loop import in_turns
+from vpa_common.runtime.settings import own_namespace
+from vpa_common.sizing.reasons import Reason, Why
+from vpa_updater.actions import Actions
+from vpa_updater.decisions import Action, Decision
+from vpa_updater.metrics import LastPass, Outcome, forget_vpa, timed
+from vpa_updater.planner import Plan, Planner
+from vpa_updater.room import Room
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_PASS_SECONDS = 20
+_MOST_FAILURES = 20  # For one VPA in one pass. A budget that refuses one pod usually refuses thousands.
+
+
+class _Object(Wire):
+    metadata: Metadata
+
+    @property
+    def key(self) -> Key:
+        return self.metadata.key
+
+
+_decode_object = decoder(_Object)
+
+
+class Updater:
+    def __init__(self, planner: Planner) -> None:
+        self._planner, self._view, self._settings = planner, planner.view, planner.settings
+        self._actions, self._last_pass = Actions(planner.view.client), LastPass()
+        rate = self._settings.eviction_rate_limit, self._settings.eviction_rate_burst
+        self._eviction_rate, self._resize_rate = TokenBucket(*rate), TokenBucket(*rate)
+        self._began = 0.0
+        self._view.vpas.listeners.append(lambda old, new: forget_vpa(old) if old and not new else None)
+        self._view.watch(
+            WEBHOOK_CONFIGURATIONS,
+            _decode_object,
+            everywhere=True,
+            field_selector="metadata.name=vpa-webhook-config",
+            needed_for="resuming evictions as soon as the webhook is repaired",
+        ).listeners.append(lambda *_: planner.backoff.try_again())
+
+    async def one_pass(self) -> None:
+        self._began, outcomes = time.monotonic(), []
+        with timed("total"):
+            with timed("AdmissionInit"):
+                webhook_problem = await self._webhook_problem()
+            with timed("ListPods"):
+                self._planner.journal.forget_what_shows(self._view.pods.objects, time.time())
+                self._planner.backoff.forget_old(time.time())
+                self._actions.events.forget_old()
+            with timed("ListVPAs"):
+                work = list(self._view.controllers_by_vpa().items())
+            with timed("FilterPods"):
+                random.shuffle(
+                    work
+                )  # So that a pass which runs out of time does not always skip the same VPAs.
+            with timed("EvictPods"):
+                room = self._planner.fresh_room()
+                async for key, controllers in in_turns(work):
+                    if vpa := self._view.vpas.objects.get(key):
+                        try:
+                            outcomes.append(await self._update(vpa, controllers, room, webhook_problem))
+                        except Exception:
+                            log.exception("Cannot update the pods of a VPA", extra={"vpa": "/".join(key)})
+        self._last_pass.outcomes = [
+            each for each in outcomes if each.pods and (each.held or _is_updated(each.vpa))
+        ]
+
+    async def rescue_pass(self) -> None:
+        """Apart from the main pass, since a Pending pod is a replica that is down. It needs no webhook."""
+        room, outcomes = self._planner.fresh_room(), dict[Key, Outcome]()
+        async for pod in in_turns(list(self._view.unschedulable.values())):
+            if (vpa := self._view.governor(pod)) and not self._view.staleness():
+                outcome = outcomes.setdefault(vpa.key, Outcome(vpa, 1))
+                decision = self._planner.rescue(vpa, pod, room, time.time())
+                outcome.note(pod, *decision.whys)
+                if decision.action is Action.RESCUE and await self._try(decision, outcome):
+                    room.take(decision)
+        for outcome in outcomes.values():
+            await self._say_why(outcome)
+        self._last_pass.rescues = list(outcomes.values())
+
+    async def _update(
+        self, vpa: Vpa, controllers: list[WorkloadId], room: Room, webhook_problem: Why | None
+    ) -> Outcome:
+        plan = Plan(self._planner, vpa, controllers, room, time.time())
+        outcome, is_confirmed = Outcome(vpa, len(plan.pods)), False
+        async for decision in in_turns(plan.decisions()):
+            outcome.note(decision.pod, *decision.whys)
+            if decision.action is Action.HOLD:
+                continue
+            if why := (None if decision.action is Action.UNBOOST else webhook_problem) or self._staleness():
+                outcome.note(decision.pod, why)
+                continue
+            if not (is_confirmed or (is_confirmed := await self._is_current(vpa))):
+                break
+            outcome.tried[decision.action] += 1
+            if not await self._wait_for_turn(decision, outcome):
+                break
+            if await self._try(decision, outcome):
+                plan.take(decision)
+            elif outcome.tried.total() - outcome.done.total() >= _MOST_FAILURES:
+                break
+        await self._say_why(outcome)
+        return outcome
+
+    async def _wait_for_turn(self, decision: Decision, outcome: Outcome) -> bool:
+        rate = self._eviction_rate if decision.action is Action.EVICT else self._resize_rate
+        interval = self._settings.updater_interval
+        is_in_time = time.monotonic() < self._began + max(interval, _SHORTEST_PASS_SECONDS)
+        if is_in_time and await rate.take(self._began + interval):
+            return True
+        outcome.count_failure(decision.action, "RateLimiterWaitFailed")
+        outcome.note(
+            decision.pod, Why(Reason.RateLimited, "the rate limits leave no time for it in this pass")
+        )
+        return False
+
+    async def _try(self, decision: Decision, outcome: Outcome) -> bool:
+        pod, journal = decision.pod, self._planner.journal
+        try:
+            await self._actions.carry_out(outcome.vpa, decision)
+        except ApiError as error:
+            outcome.count_failure(decision.action, "Error")
+            if error.status == 409 or self._view.pods.objects.get(pod.key) is not pod:
+                return False  # The pod has changed or gone, and is judged afresh in the next pass.
+            if decision.action is Action.EVICT and "disruption" in error.message.lower():
+                outcome.note(
+                    pod,
+                    Why(
+                        Reason.DisruptionBudget,
+                        f"a PodDisruptionBudget refused the eviction: {error.message}",
+                    ),
+                )
+                return False
+            log.warning("Cannot %s the pod %s: %s", decision.action.value, "/".join(pod.key), error)
+            outcome.note(pod, Why(Reason.RequestFailed, f"cannot {decision.action.value} it: {error}"))
+            if decision.action is not Action.EVICT and not error.is_transient:
+                journal.note_refused_resize(pod, f"the API server refused its resize: {error}", time.time())
+            # With no answer, the request may have gone through, so it is charged to the budget.
+            return error.status == 0
+        outcome.count_success(decision.action)
+        if decision.action is not Action.EVICT:
+            journal.note_resize(pod)
+        return True
+
+    async def _say_why(self, outcome: Outcome) -> None:
+        for reason, (why, pod) in outcome.examples.items():
+            # While an update is making progress, pods that wait their turn are no cause for a warning.
+            if not (outcome.done and reason in (Reason.EvictionTolerance, Reason.RateLimited)):
+                await self._actions.say_why(outcome.vpa, why, pod, outcome.held[reason])
+
+    def _staleness(self) -> Why | None:
+        problem = self._view.staleness()
+        return Why(Reason.StaleCache, problem) if problem else None
+
+    async def _is_current(self, vpa: Vpa) -> bool:
+        """A watch that has gone silent looks healthy for up to a minute, so read the VPA before acting on it."""
+        try:
+            stored = _decode_object(await self._view.client.get(VPAS.path(*vpa.key), timeout=10))
+        except ApiError as error:
+            log.warning("Cannot confirm the VPA %s: %s", "/".join(vpa.key), error)
+            return False
+        return stored.metadata.resource_version == vpa.metadata.resource_version
+
+    async def _webhook_problem(self) -> Why | None:
+        settings = self._settings
+        if not settings.use_admission_controller_status:
+            return None
+        where = (
+            settings.admission_controller_status_lease_namespace or own_namespace(),
+            settings.admission_controller_status_lease_name,
+        )
+        try:
+            lease = await read_lease(self._view.client, *where)
+            problem = "does not exist" if lease is None else "is stale"
+        except ApiError as error:
+            lease, problem = None, f"can't be read: {error}"
+        if lease:
+            renewed = parse_time(lease["spec"].get("renewTime") or lease["metadata"].get("creationTimestamp"))
+            if time.time() - renewed < settings.admission_controller_status_lease_timeout:
+                return None
+        message = f"the webhook's Lease {'/'.join(where)} {problem}"
+        log.warning("Evicting and resizing nothing: %s", message)
+        return Why(Reason.WebhookUnavailable, message)
+
+
+def _is_updated(vpa: Vpa) -> bool:
+    return vpa.spec.mode not in (UpdateMode.OFF, UpdateMode.INITIAL) or vpa.spec.has_boost

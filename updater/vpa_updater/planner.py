@@ -1,0 +1,212 @@
+"""Decides what happens to each pod of a VPA. It reads the caches and a time, and does no I/O."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from vpa_common.api.annotations import BOOST_PREFIX, boosted_containers, original_containers
+from vpa_common.api.gates import Gates
+from vpa_common.api.meta import WorkloadId
+from vpa_common.api.pod import Pod
+from vpa_common.api.vpa import UpdateMode, Vpa
+from vpa_common.sizing.drift import DriftSettings, meets_eviction_requirements
+from vpa_common.sizing.reasons import Reason, Why
+from vpa_common.sizing.sizer import Sizer, SizingSettings, qos_change
+from vpa_updater.assessment import Assessment, Assessor, by_priority
+from vpa_updater.backoff import Backoff
+from vpa_updater.budget import Budget
+from vpa_updater.decisions import Action, Decision, hold
+from vpa_updater.eviction import consider_eviction, protection
+from vpa_updater.journal import Journal
+from vpa_updater.rescue import consider_rescue
+from vpa_updater.resizing import Progress, consider_resize, describe_resize, progress_of, restarts
+from vpa_updater.room import Room
+from vpa_updater.settings import UpdaterSettings
+from vpa_updater.unboost import consider_unboost
+from vpa_updater.view import View
+
+
+@dataclass
+class Planner:
+    """What lasts from pass to pass."""
+
+    view: View
+    settings: UpdaterSettings = field(default_factory=UpdaterSettings)
+    drift: DriftSettings = field(default_factory=DriftSettings)
+    sizing: SizingSettings = field(default_factory=SizingSettings)
+    gates: Gates = field(default_factory=Gates)
+
+    def __post_init__(self) -> None:
+        self.journal, self.backoff = Journal(), Backoff(self.settings.updater_interval)
+
+    def fresh_room(self) -> Room:
+        return Room(self.view.nodes.objects, self.view.pods_on)
+
+    def sizer(self, vpa: Vpa) -> Sizer:
+        # The webhook's gate decides whether replacements are boosted, so allow for it whatever ours says.
+        return Sizer(
+            vpa.spec,
+            self.view.rules(vpa.metadata.namespace),
+            self.view.nodes.objects.values(),
+            self.sizing,
+            True,
+        )
+
+    def rescue(self, vpa: Vpa, pod: Pod, room: Room, now: float) -> Decision:
+        is_ours = vpa.spec.mode is not UpdateMode.OFF or boosted_containers(pod.annotations)
+        if not is_ours or self.journal.awaits_resize(pod):
+            return Decision(pod, Action.HOLD)
+        if refusal := self.journal.refusal(pod):
+            return hold(pod, Reason.ResizeNotPossible, f"it is unschedulable, and {refusal}")
+        return consider_rescue(
+            pod, self.view.placement(pod).fixed_node, self.sizer(vpa), room, self.settings.rescue_wait, now
+        )
+
+
+class Plan:
+    """One VPA in one pass. Call `take` for each decision that is carried out, before asking for the next.
+
+    So an eviction that is refused uses no budget and no room.
+    """
+
+    def __init__(
+        self, planner: Planner, vpa: Vpa, controllers: Sequence[WorkloadId], room: Room, now: float
+    ) -> None:
+        self.vpa, self._planner, self._room, self._now = vpa, planner, room, now
+        evicted = planner.journal.evicted
+        self._by_controller = {
+            controller: [pod for pod in planner.view.governed_pods(vpa, controller) if pod.uid not in evicted]
+            for controller in controllers
+        }
+        self.pods = [pod for pods in self._by_controller.values() for pod in pods]
+        self._budgets: dict[WorkloadId | None, Budget] = {}
+        self._sizer = planner.sizer(vpa)
+
+    def decisions(self) -> Iterator[Decision]:
+        """For the pods that need something, most urgent first."""
+        planner, spec, status = self._planner, self.vpa.spec, self.vpa.status
+        if not self.pods:
+            return
+        groups = planner.view.groups(self.vpa)
+        if groups is None:
+            yield hold(self.pods[0], Reason.SliceMissing, "a slice of the VPA's groups is missing")
+            return
+        # Until the groups for a new scope are published, every pod would seem to need the workload-wide size.
+        is_status_behind = status.observed_generation not in (None, self.vpa.metadata.generation)
+        if spec.scope and status.scope != spec.scope and (status.scope or is_status_behind):
+            return
+        assessor = Assessor(spec, groups, planner.drift, planner.gates.per_vpa_config, self._now)
+        boosted, due = self._sort_out(assessor)
+        planner.backoff.review(self.vpa.metadata.uid, self.pods, {case.pod.uid for case in due}, self._now)
+        yield from self._notes()
+        for case in boosted:
+            yield self._within_limits(consider_unboost(case, self._sizer, self._room, self._now))
+        for case in by_priority(due):
+            yield self._within_limits(self._consider(case))
+
+    def take(self, decision: Decision) -> None:
+        self._room.take(decision)
+        self._budget(decision.pod).take(decision.pod)
+        if decision.action is Action.EVICT:
+            self._planner.journal.evicted[decision.pod.uid] = decision.pod.key
+            self._planner.backoff.note_eviction(self.vpa.metadata.uid, self.pods, decision, self._now)
+
+    def _sort_out(self, assessor: Assessor) -> tuple[list[Assessment], list[Assessment]]:
+        view, settings, is_off = self._planner.view, self._planner.drift, self.vpa.spec.mode is UpdateMode.OFF
+        boosted, due, has_boost = [], [], dict[int, bool]()
+        for pod in self.pods:
+            if (is_boosted := has_boost.get(id(pod.annotations))) is None:
+                is_boosted = has_boost[id(pod.annotations)] = any(
+                    key.startswith(BOOST_PREFIX) for key in pod.annotations
+                )
+            if is_off and not is_boosted:
+                continue
+            placement = view.placement(pod)
+            if placement.node is None and view.nodes.is_available:
+                continue  # Its node has gone, or is newer than our cache.
+            case = assessor.assess(pod, placement)
+            if is_boosted:
+                boosted.append(case)
+            elif case.is_due(settings):
+                due.append(case)
+        return boosted, due
+
+    def _notes(self) -> Iterator[Decision]:
+        """A pod can be on target and yet not be what its owner expects."""
+        policies, pod = self.vpa.spec.resource_policy.container_policies, self.pods[0]
+        if any(policy.controlled_values == "RequestsOnly" or policy.drop_limits for policy in policies):
+            template = original_containers(pod.spec.containers, pod.annotations)
+            yield Decision(pod, Action.HOLD, qos_change(pod.spec, template, pod.spec.containers))
+
+    def _consider(self, case: Assessment) -> Decision:
+        planner, pod, mode = self._planner, case.pod, self.vpa.spec.mode
+        if mode is UpdateMode.INITIAL:
+            quota = self._room.quota_ceilings(pod, self._sizer.rules, pod.spec.containers, in_place=True)
+            return Decision(
+                pod,
+                Action.HOLD,
+                self._sizer.new_pod(pod, case.at_admission, case.placement.fixed_node, quota).caps,
+            )
+        if mode is UpdateMode.IN_PLACE and not planner.gates.in_place:
+            return hold(pod, Reason.FeatureGateOff, "mode InPlace needs the updater's feature gate InPlace")
+        if not meets_eviction_requirements(case.drift, pod, self.vpa.spec):
+            return hold(
+                pod, Reason.EvictionRequirements, "its change is not one that evictionRequirements allow"
+            )
+        if planner.journal.awaits_resize(pod):
+            return Decision(pod, Action.HOLD)
+        if not mode.resizes:
+            if progress_of(pod, self._now) in (Progress.UNDER_WAY, Progress.DEFERRED):
+                return hold(pod, Reason.ResizePending, describe_resize(pod))
+            return consider_eviction(case, self._sizer, self._room, planner.drift)
+        resize, has_failed = consider_resize(
+            case, self._sizer, self._room, planner.drift, planner.journal.refusal(pod), self._now
+        )
+        # A replacement could land anywhere, so an eviction never leads to a size that depends on the node.
+        if not has_failed or mode is UpdateMode.IN_PLACE or case.is_placed_late:
+            return resize
+        eviction = consider_eviction(case, self._sizer, self._room, planner.drift)
+        return (
+            eviction
+            if eviction.action is Action.EVICT
+            else eviction._replace(whys=resize.whys + eviction.whys)
+        )
+
+    def _within_limits(self, decision: Decision) -> Decision:
+        why = None if decision.action is Action.HOLD else self._limit_on(decision)
+        return Decision(decision.pod, Action.HOLD, (why, *decision.whys)) if why else decision
+
+    def _limit_on(self, decision: Decision) -> Why | None:
+        planner, pod, budget = self._planner, decision.pod, self._budget(decision.pod)
+        if decision.action is Action.EVICT:
+            return (
+                planner.backoff.why_paused(self.vpa.metadata.uid, self._now)
+                or budget.too_few()
+                or budget.exhausted(pod)
+            )
+        if restarts(pod, decision.containers):
+            if why := protection(pod):
+                return why
+        elif planner.settings.in_place_skip_disruption_budget:
+            return None
+        # A pod that is being resized is counted as down already, and a boost must end however few pods there are.
+        too_few = None if decision.action is Action.UNBOOST else budget.too_few()
+        return too_few or (None if self._is_being_resized(pod) else budget.exhausted(pod))
+
+    def _is_being_resized(self, pod: Pod) -> bool:
+        return progress_of(pod, self._now) is Progress.UNDER_WAY or self._planner.journal.awaits_resize(pod)
+
+    def _budget(self, pod: Pod) -> Budget:
+        controller, settings = pod.controller, self._planner.settings
+        if controller not in self._budgets:
+            assert controller
+            workload = self._planner.view.workload(controller)
+            # A Job's pods finish, and a custom controller may have no scale: for those, count what is there.
+            wanted = workload.replicas if workload else 0 if controller.is_built_in else None
+            self._budgets[controller] = Budget(
+                self._by_controller[controller],
+                None if controller.kind == "Job" else wanted,
+                self.vpa.spec.update_policy.min_replicas or settings.min_replicas,
+                settings.eviction_tolerance,
+                self._is_being_resized,
+            )
+        return self._budgets[controller]

@@ -1,0 +1,52 @@
+"""Takes a pod's startup boost away once it has run its time."""
+
+from vpa_common.api.annotations import boosted_containers, original_containers
+from vpa_common.api.quantity import CPU
+from vpa_common.api.vpa import UpdateMode
+from vpa_common.sizing.groups import Advice
+from vpa_common.sizing.reasons import Reason
+from vpa_common.sizing.sizer import Sizer, resize_obstacle
+from vpa_updater.assessment import Assessment
+from vpa_updater.decisions import Action, Decision, hold
+from vpa_updater.resizing import Progress, progress_of
+from vpa_updater.room import Room
+
+
+def consider_unboost(case: Assessment, sizer: Sizer, room: Room, now: float) -> Decision:
+    """A boost that the VPA no longer asks for has run its time too."""
+    pod, spec = case.pod, sizer.spec
+    boosted = boosted_containers(pod.annotations)
+    if pod.ready_since is None or progress_of(pod, now) is not Progress.IDLE:
+        return Decision(pod, Action.HOLD)
+    durations = {name: boost.duration_seconds if (boost := spec.boost_for(name)) else 0 for name in boosted}
+    expired = tuple(name for name in boosted if now - pod.ready_since >= durations[name])
+    if not expired:
+        return Decision(pod, Action.HOLD)
+    advice = case.on_node if spec.mode.resizes else case.at_admission
+    entries = {
+        name: entry
+        for name, entry in advice.containers.items()
+        if spec.mode is not UpdateMode.OFF and (name in expired or name not in boosted)
+    }
+    # Where no recommendation will set the CPU, it goes back to the template's.
+    originals = original_containers(pod.spec.containers, pod.annotations)
+    start = tuple(
+        now_has.with_resource_of(original, CPU)
+        if now_has.name in expired
+        and not (
+            now_has.name in entries
+            and CPU in entries[now_has.name].target
+            and CPU in spec.policy_for(now_has.name).resources
+        )
+        else now_has
+        for now_has, original in zip(pod.current, originals, strict=True)
+    )
+    ceilings = room.quota_ceilings(pod, sizer.rules, pod.current, in_place=True)
+    ceilings += room.node_ceilings(pod, case.placement.node) if case.placement.node else ()
+    sized = sizer.running_pod(
+        pod, Advice(entries, advice.sources), case.placement.fixed_node, ceilings, start
+    )
+    if obstacle := resize_obstacle(pod.spec, pod.current, sized.containers):
+        return hold(pod, Reason.ResizeNotPossible, f"its startup boost stays: {obstacle}")
+    sized_by = advice.describe_sources(spec.scope) if entries else ""
+    return Decision(pod, Action.UNBOOST, sized.caps, sized.containers, pod.node_name, sized_by, expired)

@@ -1,0 +1,74 @@
+"""The cluster as the updater sees it: the shared caches, and pods by controller and by node."""
+
+from collections.abc import Iterator
+
+from vpa_common.api.meta import Key, WorkloadId
+from vpa_common.api.pod import Pod
+from vpa_common.api.pod_decoding import decode_pod
+from vpa_common.api.vpa import Vpa
+from vpa_common.kube.client import Client
+from vpa_common.kube.cluster import RuledCluster
+from vpa_common.kube.indexes import index_by
+from vpa_common.kube.resources import PODS
+from vpa_updater.assessment import Placement
+
+
+class View(RuledCluster):
+    def __init__(
+        self,
+        client: Client,
+        namespace: str = "",
+        ignored_namespaces: tuple[str, ...] = (),
+        *,
+        all_pods: bool = True,
+    ) -> None:
+        """A node's free room depends on the pods of every namespace, so `all_pods` is best left on."""
+        super().__init__(client, namespace, ignored_namespaces)
+        unfinished = "status.phase!=Succeeded,status.phase!=Failed"
+        self.pods = self.watch(PODS, decode_pod, everywhere=all_pods, field_selector=unfinished)
+        self.pods_on: dict[str, dict[Key, Pod]] = {}
+        self.unschedulable: dict[Key, Pod] = {}
+        self._by_controller = index_by(self.pods, lambda pod: pod.controller)
+        self.pods.listeners.append(self._on_pod)
+
+    def governor(self, pod: Pod) -> Vpa | None:
+        return next(iter(self.index.vpas_of(self.index.owners(pod.controller), pod.labels)), None)
+
+    def controllers_by_vpa(self) -> dict[Key, list[WorkloadId]]:
+        """The controllers that may have pods under each VPA."""
+        found: dict[Key, list[WorkloadId]] = {}
+        for controller in self._by_controller:
+            for owner in self.index.owners(controller):
+                for vpa in self.index.by_target.get(owner, {}).values():
+                    found.setdefault(vpa.key, []).append(controller)
+        return found
+
+    def governed_pods(self, vpa: Vpa, controller: WorkloadId) -> Iterator[Pod]:
+        """The live pods that have a node."""
+        owners, governors = self.index.owners(controller), dict[int, list[Vpa]]()
+        labels_matter = any(not owner.is_built_in for owner in owners)
+        for pod in self._by_controller.get(controller, {}).values():
+            if pod.node_name and not pod.is_deleted:
+                kind = id(pod.labels) if labels_matter else 0
+                if (vpas := governors.get(kind)) is None:
+                    vpas = governors[kind] = self.index.vpas_of(owners, pod.labels)
+                if vpas and vpas[0] is vpa:
+                    yield pod
+
+    def placement(self, pod: Pod) -> Placement:
+        controller = self.workload(pod.controller) if pod.controller and not pod.pinned_node else None
+        return Placement(
+            self.node(pod.known_node), bool(pod.pinned_node or (controller and controller.fixed_node))
+        )
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if old:
+            self.unschedulable.pop(old.key, None)
+            if old.node_name:
+                del self.pods_on[old.node_name][old.key]
+                if not self.pods_on[old.node_name]:
+                    del self.pods_on[old.node_name]
+        if new and new.node_name:
+            self.pods_on.setdefault(new.node_name, {})[new.key] = new
+        elif new and new.unschedulable_since is not None:
+            self.unschedulable[new.key] = new
