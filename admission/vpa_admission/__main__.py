@@ -1,0 +1,3 @@
+from vpa_admission.main import main
+
+main()

@@ -1,0 +1,85 @@
+"""The few bounded reads that the webhook makes when its caches can't answer."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from msgspec import Raw
+
+from vpa_common.api.codec import Wire, decoder
+from vpa_common.api.meta import Metadata, WorkloadId
+from vpa_common.api.namespace_rules import ResourceQuota, decode_quota
+from vpa_common.api.node import Node, decode_node
+from vpa_common.api.workload import Workload, decode_workload
+from vpa_common.kube.client import JSON, METADATA_LIST, ApiError, Client
+from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.resources import NODES, PODS, QUOTAS, WORKLOADS
+
+T = TypeVar("T")
+
+_TIMEOUT_SECONDS = 2
+_MOST_READS_AT_ONCE = 64
+
+
+class _Listed(Wire):
+    metadata: Metadata
+
+
+class _List(Wire):
+    items: list[Raw] | None = None
+
+
+_decode_list, _decode_listed = decoder(_List), decoder(_Listed)
+
+
+class Lookups:
+    """Each raises ApiError if it can't tell. An object that does not exist is None."""
+
+    def __init__(self, cluster: Cluster, client: Client) -> None:
+        self._cluster, self._client = cluster, client
+        self._under_way: dict[str, asyncio.Task[bytes]] = {}
+
+    async def node(self, name: str) -> Node | None:
+        if (node := self._cluster.node(name)) or not (name and self._cluster.nodes.is_available):
+            return node
+        return await self._object(NODES.path(name=name), decode_node)
+
+    async def workload(self, identity: WorkloadId) -> Workload | None:
+        if (found := self._cluster.workload(identity)) or not identity.is_built_in:
+            return found
+        if not self._cluster.workloads[identity.kind].is_available:
+            return None
+        return await self._object(
+            WORKLOADS[identity.kind].path(identity.namespace, identity.name), decode_workload
+        )
+
+    async def live_pods(self, workload: Workload) -> int:
+        query = {
+            "labelSelector": str(workload.selector() or ""),
+            "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed",
+        }
+        items = await self._list(PODS.path(workload.namespace), query, METADATA_LIST)
+        return sum(not _decode_listed(item).metadata.deletion_timestamp for item in items)
+
+    async def quotas(self, namespace: str) -> list[ResourceQuota]:
+        return [decode_quota(item) for item in await self._list(QUOTAS.path(namespace), {}, JSON)]
+
+    async def _list(self, path: str, query: dict[str, str], accept: str) -> list[Raw]:
+        return (
+            _decode_list(await self._client.get(path, query, accept=accept, timeout=_TIMEOUT_SECONDS)).items
+            or []
+        )
+
+    async def _object(self, path: str, decode: Callable[[Any], T]) -> T | None:
+        """The pods of a new ReplicaSet or node come in a burst, and share one read."""
+        if path not in self._under_way:
+            if len(self._under_way) >= _MOST_READS_AT_ONCE:
+                raise ApiError(0, "too many reads are under way")
+            self._under_way[path] = asyncio.create_task(self._client.get(path, timeout=_TIMEOUT_SECONDS))
+            self._under_way[path].add_done_callback(lambda _: self._under_way.pop(path))
+        try:
+            return decode(await asyncio.shield(self._under_way[path]))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise

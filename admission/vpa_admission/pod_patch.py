@@ -1,0 +1,128 @@
+"""The JSON Patch that gives a new pod its size and says how it got it. It does no I/O."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Raw
+
+from vpa_common.api import annotations as names
+from vpa_common.api.codec import Wire, decoder
+from vpa_common.api.pod import SIDES, Container, Pod, Role
+from vpa_common.api.quantity import SIZED_RESOURCES, format_amount
+from vpa_common.api.vpa import UpdateMode, Vpa
+from vpa_common.sizing.boost import boosted_names
+from vpa_common.sizing.groups import Advice
+from vpa_common.sizing.sizer import NewPodSize
+
+Operation = dict[str, Any]
+
+
+class _Resources(Wire):
+    requests: dict[str, Raw] | None = None
+    limits: dict[str, Raw] | None = None
+
+
+class _Container(Wire):
+    resources: _Resources | None = None
+
+
+class _Spec(Wire):
+    containers: list[_Container] | None = None
+    init_containers: list[_Container] | None = None
+
+
+class _Metadata(Wire):
+    annotations: dict[str, Raw] | None = None
+
+
+class _Outline(Wire):
+    """Which objects the pod's JSON has, since a patch can't add to one that is missing."""
+
+    spec: _Spec
+    metadata: _Metadata | None = None
+
+
+_decode_outline = decoder(_Outline)
+
+
+def pod_patch(
+    data: bytes | Raw, pod: Pod, vpa: Vpa, advice: Advice, size: NewPodSize, boosts: bool
+) -> list[Operation]:
+    outline = _decode_outline(data)
+    if vpa.spec.mode is UpdateMode.OFF:
+        advice = Advice({}, {})
+    operations: list[Operation] = []
+    updates = []
+    written = [*(outline.spec.containers or ()), *(outline.spec.init_containers or ())]
+    for old, new, existing in zip(pod.spec.containers, size.starting, written, strict=True):
+        entry, policy = advice.containers.get(new.name), vpa.spec.policy_for(new.name)
+        targeted = [resource for resource in policy.resources if entry and resource in entry.target]
+        changes = list(_changes(old, new, targeted, policy.controlled_values != "RequestsOnly"))
+        if changes:
+            operations += _resource_operations(new, existing.resources, changes)
+            items = ", ".join(f"{resource} {side[:-1]}" for side, resource, _ in changes)
+            updates.append(f"{'container' if new.role is Role.MAIN else 'sidecar'} {new.position}: {items}")
+
+    added: dict[str, str] = {}
+    if boosts and size.can_end_boost:
+        originals = {each.name: each.resources for each in size.template}
+        added |= {
+            names.BOOST_PREFIX + name: names.record_unboosted(originals[name])
+            for name in boosted_names(size.template, vpa.spec)
+        }
+    if updates:
+        notes = "".join(f"; {why.message}" for why in size.caps)
+        added[names.UPDATES] = f"Pod resources updated by {vpa.metadata.name}: {'; '.join(updates)}{notes}"
+        added[names.ORIGINAL_RESOURCES] = names.record_originals(size.template)
+    if updates and advice.containers:
+        added[names.SIZED_BY] = advice.describe_sources(vpa.spec.scope)
+    added[names.OBSERVED_CONTAINERS] = ", ".join(
+        each.name for each in size.template if each.role is not Role.INIT
+    )
+
+    parents = []
+    if outline.metadata is None:
+        parents.append(_add("/metadata", {}))
+    if outline.metadata is None or outline.metadata.annotations is None:
+        parents.append(_add("/metadata/annotations", {}))
+    return (
+        parents
+        + operations
+        + [_add(f"/metadata/annotations/{_escaped(key)}", text) for key, text in added.items()]
+    )
+
+
+def _changes(
+    old: Container, new: Container, targeted: list[str], sets_limits: bool
+) -> Iterator[tuple[str, str, int | None]]:
+    """Side, resource and amount; None removes it. As in upstream, a target is written even if it is no change."""
+    for side in SIDES:
+        for resource in SIZED_RESOURCES:
+            before, after = old.resources.side(side).get(resource), new.resources.side(side).get(resource)
+            if after != before or (after and resource in targeted and (sets_limits or side == "requests")):
+                yield side, resource, after
+
+
+def _resource_operations(
+    container: Container, existing: _Resources | None, changes: list[tuple[str, str, int | None]]
+) -> Iterator[Operation]:
+    root = f"/spec/{container.list_name}/{container.position}/resources"
+    if existing is None:
+        yield _add(root, {})
+    present: set[str] = {side for side in SIDES if existing and getattr(existing, side) is not None}
+    for side, resource, amount in changes:
+        if side not in present:
+            present.add(side)
+            yield _add(f"{root}/{side}", {})
+        path = f"{root}/{side}/{resource}"
+        yield (
+            {"op": "remove", "path": path} if amount is None else _add(path, format_amount(resource, amount))
+        )
+
+
+def _add(path: str, value: object) -> Operation:
+    return {"op": "add", "path": path, "value": value}
+
+
+def _escaped(segment: str) -> str:
+    return segment.replace("~", "~0").replace("/", "~1")

@@ -1,0 +1,81 @@
+"""Serves the app over TLS with uvicorn, inside the service's own event loop and signal handling."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from fastapi import FastAPI
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from vpa_common.kube.credentials import ConfigurationError
+
+REQUEST_SECONDS = 10
+# Longer than the API server's 90 s, so that it never sends a review into a connection that we are closing.
+_IDLE_SECONDS = 120
+_TIMED_OUT = b"HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+
+
+class _DeadlineProtocol(HttpToolsProtocol):
+    """uvicorn waits for ever for a request's headers and body."""
+
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._set_deadline(REQUEST_SECONDS)
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._set_deadline(REQUEST_SECONDS)
+
+    def on_message_complete(self) -> None:
+        self._set_deadline(None)
+        super().on_message_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._set_deadline(None)
+        super().connection_lost(exc)
+
+    def _set_deadline(self, seconds: float | None) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = self.loop.call_later(seconds, self._time_out) if seconds else None
+
+    def _time_out(self) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(_TIMED_OUT)
+            self.transport.close()
+
+
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI, context: ssl.SSLContext) -> None:
+        config = uvicorn.Config(
+            app,
+            http=_DeadlineProtocol,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_graceful_shutdown=5,
+            ssl_context_factory=lambda *_: context,
+        )
+        super().__init__(config)
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+def listen(host: str, port: int) -> socket.socket:
+    is_dual = not host and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if is_dual or ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, dualstack_ipv6=is_dual, backlog=2048)
+    except OSError as error:
+        raise ConfigurationError(f"cannot listen on --port {port}: {error}") from None
