@@ -27,4 +27,8 @@ lint: install
 format: install
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+generate:: install
+	$(BIN)/python -m tools.generate
+
 -include make/*.mk

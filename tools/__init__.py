@@ -1,0 +1,1 @@
+"""Generators for the CRDs and the reference pages."""
