@@ -2,6 +2,10 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - crds/groupcheckpoints.yaml
+  - crds/recommendationslices.yaml
+  - crds/verticalpodautoscalercheckpoints.yaml
+  - crds/verticalpodautoscalers.yaml
   - base/admission-controller.yaml
   - base/recommender.yaml
   - base/shared-roles.yaml

@@ -20,6 +20,11 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  # Paused evictions resume when the webhook's configuration changes.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [vpa-webhook-config]
+    verbs: [list, watch]
 ---
 {{ include "vpa.binding" (list . "ClusterRole" "scoped-vpa:updater" "vpa-updater") }}
 ---

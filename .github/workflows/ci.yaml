@@ -1,0 +1,51 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        # The oldest that is supported, and the images' own.
+        python: ["3.11", "3.13"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+          cache: pip
+          cache-dependency-path: requirements/dev.txt
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/scoped-vpa
+          key: programs-${{ runner.arch }}-${{ hashFiles('lab/vpa_lab/programs.py') }}
+      - run: make lint
+      - run: make test
+
+  ship:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: make images ENGINE=docker
+      - run: .ci/apt-install prometheus
+      - run: make check-alerts
+      - run: make check-package
+      - name: make e2e, if the runner meets its needs
+        run: .ci/e2e

@@ -1,0 +1,130 @@
+# Made by `make generate`; edit the code instead.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: groupcheckpoints.scoped-vpa.io
+spec:
+  group: scoped-vpa.io
+  scope: Namespaced
+  names:
+    kind: GroupCheckpoint
+    listKind: GroupCheckpointList
+    plural: groupcheckpoints
+    singular: groupcheckpoint
+    shortNames:
+    - vpagroupcheckpoint
+  versions:
+  - name: v1alpha1
+    storage: true
+    served: true
+    schema:
+      openAPIV3Schema:
+        description: The history of a share of one VPA's groups.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          version:
+            type: integer
+            description: The format of this object.
+          vpaName:
+            type: string
+          lastUpdateTime:
+            type: string
+            format: date-time
+          groups:
+            type: array
+            items:
+              type: object
+              properties:
+                scope:
+                  type: string
+                scopeValue:
+                  type: string
+                containers:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                      history:
+                        type: object
+                        properties:
+                          version:
+                            type: string
+                            description: The format of this object.
+                          lastUpdateTime:
+                            type: string
+                            format: date-time
+                            nullable: true
+                          cpuHistogram:
+                            type: object
+                            properties:
+                              referenceTimestamp:
+                                type: string
+                                format: date-time
+                                nullable: true
+                              bucketWeights:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                description: Bucket index to weight, scaled so that the greatest is 10000.
+                              totalWeight:
+                                type: number
+                          memoryHistogram:
+                            type: object
+                            properties:
+                              referenceTimestamp:
+                                type: string
+                                format: date-time
+                                nullable: true
+                              bucketWeights:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                description: Bucket index to weight, scaled so that the greatest is 10000.
+                              totalWeight:
+                                type: number
+                          firstSampleStart:
+                            type: string
+                            format: date-time
+                            nullable: true
+                          lastSampleStart:
+                            type: string
+                            format: date-time
+                            nullable: true
+                          totalSamplesCount:
+                            type: integer
+                        description: As in the status of a workload's checkpoint.
+                      openPeaks:
+                        type: string
+                        description: The memory peaks that can still rise, packed.
+                    required:
+                    - name
+                    - history
+                idleSeconds:
+                  type: number
+                  description: How long a running recommender has seen the group without a pod.
+                fallbacks:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: The group's value for each fallback key.
+              required:
+              - scope
+              - scopeValue
+              - containers
+        required:
+        - version
+        - vpaName
+        - lastUpdateTime
+    additionalPrinterColumns:
+    - name: VPA
+      jsonPath: .vpaName
+      type: string
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date

@@ -1,0 +1,164 @@
+# Made by `make generate`; edit the code instead.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: recommendationslices.scoped-vpa.io
+spec:
+  group: scoped-vpa.io
+  scope: Namespaced
+  names:
+    kind: RecommendationSlice
+    listKind: RecommendationSliceList
+    plural: recommendationslices
+    singular: recommendationslice
+    shortNames:
+    - vpaslice
+  versions:
+  - name: v1alpha1
+    storage: true
+    served: true
+    schema:
+      openAPIV3Schema:
+        description: A share of the groups of a VPA that has too many for its status.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          version:
+            type: integer
+            description: The format of this object.
+          vpaName:
+            type: string
+          scope:
+            type: string
+            description: The label key that the groups were formed by.
+          recommendationGroups:
+            type: array
+            items:
+              type: object
+              properties:
+                scopeValue:
+                  type: string
+                  description: The label's value, or __absent__ for nodes without the label.
+                containerRecommendations:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      containerName:
+                        type: string
+                      target:
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: The request that a new pod gets.
+                      lowerBound:
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: A pod that requests less is updated.
+                      upperBound:
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: A pod that requests more is updated.
+                      uncappedTarget:
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: The target before the policy's bounds. Not set in groups.
+                    required:
+                    - target
+              required:
+              - scopeValue
+          fallbackGroups:
+            type: array
+            items:
+              type: object
+              properties:
+                scope:
+                  type: string
+                scopeValue:
+                  type: string
+                containerRecommendations:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      containerName:
+                        type: string
+                      target:
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: The request that a new pod gets.
+                      lowerBound:
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: A pod that requests less is updated.
+                      upperBound:
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: A pod that requests more is updated.
+                      uncappedTarget:
+                        type: object
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: The target before the policy's bounds. Not set in groups.
+                    required:
+                    - target
+              required:
+              - scope
+              - scopeValue
+        required:
+        - version
+        - vpaName
+        - scope
+    additionalPrinterColumns:
+    - name: VPA
+      jsonPath: .vpaName
+      type: string
+    - name: Scope
+      jsonPath: .scope
+      type: string
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date

@@ -1,0 +1,153 @@
+# Made by `make generate`; edit the code instead.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: verticalpodautoscalercheckpoints.autoscaling.k8s.io
+  annotations:
+    api-approved.kubernetes.io: https://github.com/kubernetes/kubernetes/pull/63797
+spec:
+  group: autoscaling.k8s.io
+  scope: Namespaced
+  names:
+    kind: VerticalPodAutoscalerCheckpoint
+    listKind: VerticalPodAutoscalerCheckpointList
+    plural: verticalpodautoscalercheckpoints
+    singular: verticalpodautoscalercheckpoint
+    shortNames:
+    - vpacheckpoint
+  versions:
+  - name: v1
+    storage: true
+    served: true
+    schema:
+      openAPIV3Schema:
+        description: The history of one container across a whole workload, in upstream's format.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              vpaObjectName:
+                type: string
+              containerName:
+                type: string
+          status:
+            type: object
+            properties:
+              version:
+                type: string
+                description: The format of this object.
+              lastUpdateTime:
+                type: string
+                format: date-time
+                nullable: true
+              cpuHistogram:
+                type: object
+                properties:
+                  referenceTimestamp:
+                    type: string
+                    format: date-time
+                    nullable: true
+                  bucketWeights:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Bucket index to weight, scaled so that the greatest is 10000.
+                  totalWeight:
+                    type: number
+              memoryHistogram:
+                type: object
+                properties:
+                  referenceTimestamp:
+                    type: string
+                    format: date-time
+                    nullable: true
+                  bucketWeights:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Bucket index to weight, scaled so that the greatest is 10000.
+                  totalWeight:
+                    type: number
+              firstSampleStart:
+                type: string
+                format: date-time
+                nullable: true
+              lastSampleStart:
+                type: string
+                format: date-time
+                nullable: true
+              totalSamplesCount:
+                type: integer
+  - name: v1beta2
+    storage: false
+    deprecated: true
+    served: true
+    schema:
+      openAPIV3Schema:
+        description: The history of one container across a whole workload, in upstream's format.
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              vpaObjectName:
+                type: string
+              containerName:
+                type: string
+          status:
+            type: object
+            properties:
+              version:
+                type: string
+                description: The format of this object.
+              lastUpdateTime:
+                type: string
+                format: date-time
+                nullable: true
+              cpuHistogram:
+                type: object
+                properties:
+                  referenceTimestamp:
+                    type: string
+                    format: date-time
+                    nullable: true
+                  bucketWeights:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Bucket index to weight, scaled so that the greatest is 10000.
+                  totalWeight:
+                    type: number
+              memoryHistogram:
+                type: object
+                properties:
+                  referenceTimestamp:
+                    type: string
+                    format: date-time
+                    nullable: true
+                  bucketWeights:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    description: Bucket index to weight, scaled so that the greatest is 10000.
+                  totalWeight:
+                    type: number
+              firstSampleStart:
+                type: string
+                format: date-time
+                nullable: true
+              lastSampleStart:
+                type: string
+                format: date-time
+                nullable: true
+              totalSamplesCount:
+                type: integer

@@ -1,0 +1,1011 @@
+# Made by `make generate`; edit the code instead.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: verticalpodautoscalers.autoscaling.k8s.io
+  annotations:
+    api-approved.kubernetes.io: https://github.com/kubernetes/kubernetes/pull/63797
+spec:
+  group: autoscaling.k8s.io
+  scope: Namespaced
+  names:
+    kind: VerticalPodAutoscaler
+    listKind: VerticalPodAutoscalerList
+    plural: verticalpodautoscalers
+    singular: verticalpodautoscaler
+    shortNames:
+    - vpa
+  versions:
+  - name: v1
+    storage: true
+    served: true
+    schema:
+      openAPIV3Schema:
+        description: 'Sizes the pods of one workload: all alike, or by a label of their node.'
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              targetRef:
+                type: object
+                properties:
+                  kind:
+                    type: string
+                    description: Any built-in workload kind, or a custom controller.
+                  name:
+                    type: string
+                  apiVersion:
+                    type: string
+                    description: Needed only for a custom controller.
+                required:
+                - kind
+                - name
+                x-kubernetes-map-type: atomic
+                description: The workload whose pods are sized.
+              scope:
+                type: string
+                pattern: ^$|^(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                maxLength: 317
+                description: 'A node label key: pods on nodes with the same value share a size. statefulset.kubernetes.io/pod-name
+                  and apps.kubernetes.io/pod-index are read from the pod.'
+              scopeFallbacks:
+                type: array
+                items:
+                  type: string
+                  pattern: ^(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  maxLength: 317
+                maxItems: 8
+                description: Label keys to try, in order, for a pod whose group has no recommendation yet. The default
+                  for hostname scope is the instance type; [] turns it off.
+              updatePolicy:
+                type: object
+                properties:
+                  updateMode:
+                    type: string
+                    enum:
+                    - 'Off'
+                    - Initial
+                    - Recreate
+                    - InPlaceOrRecreate
+                    - InPlace
+                    - Auto
+                    description: How pods get their size. The default is Recreate; Auto is its old name. InPlace
+                      needs its gate.
+                  minReplicas:
+                    type: integer
+                    format: int32
+                    description: Fewer live pods than this are left alone.
+                  evictionRequirements:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        resources:
+                          type: array
+                          items:
+                            type: string
+                          description: The requirement must hold for at least one of these.
+                        changeRequirement:
+                          type: string
+                          enum:
+                          - TargetHigherThanRequests
+                          - TargetLowerThanRequests
+                      required:
+                      - resources
+                      - changeRequirement
+                    description: A pod is evicted or resized only if all of these hold.
+                  evictAfterOOMSeconds:
+                    type: integer
+                    minimum: 1
+                    description: An OOM kill this soon after a start updates the pod. Gate PerVPAConfig.
+              resourcePolicy:
+                type: object
+                properties:
+                  containerPolicies:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        containerName:
+                          type: string
+                          description: A container or native sidecar, or "*" for those not named.
+                        mode:
+                          type: string
+                          enum:
+                          - Auto
+                          - 'Off'
+                          description: Off leaves the container alone.
+                        minAllowed:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The least request.
+                        maxAllowed:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The greatest request.
+                        minRecommended:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Replaces this container's share of the recommender's floor of 25m and 250Mi
+                            a pod.
+                        maxLimits:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The greatest limit. It bounds the request too.
+                        dropLimits:
+                          type: array
+                          items:
+                            type: string
+                            enum:
+                            - cpu
+                            - memory
+                          description: Limits to remove from new pods, where LimitRange and quota allow.
+                        controlledResources:
+                          type: array
+                          items:
+                            type: string
+                          description: The default is cpu and memory.
+                        controlledValues:
+                          type: string
+                          enum:
+                          - RequestsAndLimits
+                          - RequestsOnly
+                          description: By default a limit keeps its ratio to the request. RequestsOnly leaves limits
+                            as they are.
+                        oomBumpUpRatio:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                          description: Growth after an OOM kill. Gate PerVPAConfig.
+                        oomMinBumpUp:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                          description: The least such growth. Gate PerVPAConfig.
+                        memoryAggregationIntervalSeconds:
+                          type: integer
+                          minimum: 1
+                          description: One memory peak is kept for each such interval. Gate PerVPAConfig.
+                        memoryAggregationIntervalCount:
+                          type: integer
+                          minimum: 1
+                          description: Intervals after which unused history is dropped. Gate PerVPAConfig.
+                        startupBoost:
+                          type: object
+                          properties:
+                            cpu:
+                              type: object
+                              properties:
+                                type:
+                                  type: string
+                                  enum:
+                                  - Factor
+                                  - Quantity
+                                factor:
+                                  type: integer
+                                  format: int32
+                                  description: Multiplies the CPU request.
+                                quantity:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                  description: Is added to the CPU request.
+                                durationSeconds:
+                                  type: integer
+                                  format: int32
+                                  description: How long the boost lasts after the pod is Ready.
+                              required:
+                              - type
+                              x-kubernetes-validations:
+                              - rule: (self.type == 'Factor') == has(self.factor)
+                                message: factor must be given exactly when type is Factor
+                              - rule: (self.type == 'Quantity') == has(self.quantity)
+                                message: quantity must be given exactly when type is Quantity
+                          description: Replaces the VPA's boost. Gate CPUStartupBoost.
+                    description: A named entry replaces the "*" entry; they are never merged.
+              recommenders:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                  required:
+                  - name
+                description: At most one. Empty means the default recommender.
+              startupBoost:
+                type: object
+                properties:
+                  cpu:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        enum:
+                        - Factor
+                        - Quantity
+                      factor:
+                        type: integer
+                        format: int32
+                        description: Multiplies the CPU request.
+                      quantity:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                        description: Is added to the CPU request.
+                      durationSeconds:
+                        type: integer
+                        format: int32
+                        description: How long the boost lasts after the pod is Ready.
+                    required:
+                    - type
+                    x-kubernetes-validations:
+                    - rule: (self.type == 'Factor') == has(self.factor)
+                      message: factor must be given exactly when type is Factor
+                    - rule: (self.type == 'Quantity') == has(self.quantity)
+                      message: quantity must be given exactly when type is Quantity
+                description: Extra CPU while pods start. Gate CPUStartupBoost.
+            required:
+            - targetRef
+          status:
+            type: object
+            properties:
+              recommendation:
+                type: object
+                properties:
+                  containerRecommendations:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        containerName:
+                          type: string
+                        target:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The request that a new pod gets.
+                        lowerBound:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: A pod that requests less is updated.
+                        upperBound:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: A pod that requests more is updated.
+                        uncappedTarget:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The target before the policy's bounds. Not set in groups.
+                      required:
+                      - target
+                description: For the whole workload, with or without scope.
+              scope:
+                type: string
+                description: The label key that the groups were formed by.
+              recommendationGroups:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    scopeValue:
+                      type: string
+                      description: The label's value, or __absent__ for nodes without the label.
+                    containerRecommendations:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          containerName:
+                            type: string
+                          target:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: The request that a new pod gets.
+                          lowerBound:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: A pod that requests less is updated.
+                          upperBound:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: A pod that requests more is updated.
+                          uncappedTarget:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: The target before the policy's bounds. Not set in groups.
+                        required:
+                        - target
+                  required:
+                  - scopeValue
+                description: One for each value of the scope.
+              fallbackGroups:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    scope:
+                      type: string
+                    scopeValue:
+                      type: string
+                    containerRecommendations:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          containerName:
+                            type: string
+                          target:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: The request that a new pod gets.
+                          lowerBound:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: A pod that requests less is updated.
+                          upperBound:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: A pod that requests more is updated.
+                          uncappedTarget:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: The target before the policy's bounds. Not set in groups.
+                        required:
+                        - target
+                  required:
+                  - scope
+                  - scopeValue
+                description: One for each value of each fallback.
+              recommendationSlices:
+                type: array
+                items:
+                  type: string
+                description: The RecommendationSlices that hold the groups, when they outgrow this status.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      type: integer
+                      minimum: 0
+                  required:
+                  - type
+                  - status
+              observedGeneration:
+                type: integer
+                minimum: 0
+        required:
+        - spec
+    additionalPrinterColumns:
+    - name: Mode
+      jsonPath: .spec.updatePolicy.updateMode
+      type: string
+    - name: CPU
+      jsonPath: .status.recommendation.containerRecommendations[0].target.cpu
+      type: string
+    - name: Mem
+      jsonPath: .status.recommendation.containerRecommendations[0].target.memory
+      type: string
+    - name: Provided
+      jsonPath: .status.conditions[?(@.type=='RecommendationProvided')].status
+      type: string
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date
+    - name: Scope
+      jsonPath: .spec.scope
+      type: string
+    - name: MinReplicas
+      jsonPath: .spec.updatePolicy.minReplicas
+      type: integer
+      priority: 1
+    - name: OOMSeconds
+      jsonPath: .spec.updatePolicy.evictAfterOOMSeconds
+      type: integer
+      priority: 1
+    subresources:
+      status: {}
+  - name: v1beta2
+    storage: false
+    deprecated: true
+    served: true
+    schema:
+      openAPIV3Schema:
+        description: 'Sizes the pods of one workload: all alike, or by a label of their node.'
+        type: object
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              targetRef:
+                type: object
+                properties:
+                  kind:
+                    type: string
+                    description: Any built-in workload kind, or a custom controller.
+                  name:
+                    type: string
+                  apiVersion:
+                    type: string
+                    description: Needed only for a custom controller.
+                required:
+                - kind
+                - name
+                x-kubernetes-map-type: atomic
+                description: The workload whose pods are sized.
+              scope:
+                type: string
+                pattern: ^$|^(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                maxLength: 317
+                description: 'A node label key: pods on nodes with the same value share a size. statefulset.kubernetes.io/pod-name
+                  and apps.kubernetes.io/pod-index are read from the pod.'
+              scopeFallbacks:
+                type: array
+                items:
+                  type: string
+                  pattern: ^(?:[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                  maxLength: 317
+                maxItems: 8
+                description: Label keys to try, in order, for a pod whose group has no recommendation yet. The default
+                  for hostname scope is the instance type; [] turns it off.
+              updatePolicy:
+                type: object
+                properties:
+                  updateMode:
+                    type: string
+                    enum:
+                    - 'Off'
+                    - Initial
+                    - Recreate
+                    - InPlaceOrRecreate
+                    - InPlace
+                    - Auto
+                    description: How pods get their size. The default is Recreate; Auto is its old name. InPlace
+                      needs its gate.
+                  minReplicas:
+                    type: integer
+                    format: int32
+                    description: Fewer live pods than this are left alone.
+                  evictionRequirements:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        resources:
+                          type: array
+                          items:
+                            type: string
+                          description: The requirement must hold for at least one of these.
+                        changeRequirement:
+                          type: string
+                          enum:
+                          - TargetHigherThanRequests
+                          - TargetLowerThanRequests
+                      required:
+                      - resources
+                      - changeRequirement
+                    description: A pod is evicted or resized only if all of these hold.
+                  evictAfterOOMSeconds:
+                    type: integer
+                    minimum: 1
+                    description: An OOM kill this soon after a start updates the pod. Gate PerVPAConfig.
+              resourcePolicy:
+                type: object
+                properties:
+                  containerPolicies:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        containerName:
+                          type: string
+                          description: A container or native sidecar, or "*" for those not named.
+                        mode:
+                          type: string
+                          enum:
+                          - Auto
+                          - 'Off'
+                          description: Off leaves the container alone.
+                        minAllowed:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The least request.
+                        maxAllowed:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The greatest request.
+                        minRecommended:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Replaces this container's share of the recommender's floor of 25m and 250Mi
+                            a pod.
+                        maxLimits:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The greatest limit. It bounds the request too.
+                        dropLimits:
+                          type: array
+                          items:
+                            type: string
+                            enum:
+                            - cpu
+                            - memory
+                          description: Limits to remove from new pods, where LimitRange and quota allow.
+                        controlledResources:
+                          type: array
+                          items:
+                            type: string
+                          description: The default is cpu and memory.
+                        controlledValues:
+                          type: string
+                          enum:
+                          - RequestsAndLimits
+                          - RequestsOnly
+                          description: By default a limit keeps its ratio to the request. RequestsOnly leaves limits
+                            as they are.
+                        oomBumpUpRatio:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                          description: Growth after an OOM kill. Gate PerVPAConfig.
+                        oomMinBumpUp:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                          description: The least such growth. Gate PerVPAConfig.
+                        memoryAggregationIntervalSeconds:
+                          type: integer
+                          minimum: 1
+                          description: One memory peak is kept for each such interval. Gate PerVPAConfig.
+                        memoryAggregationIntervalCount:
+                          type: integer
+                          minimum: 1
+                          description: Intervals after which unused history is dropped. Gate PerVPAConfig.
+                        startupBoost:
+                          type: object
+                          properties:
+                            cpu:
+                              type: object
+                              properties:
+                                type:
+                                  type: string
+                                  enum:
+                                  - Factor
+                                  - Quantity
+                                factor:
+                                  type: integer
+                                  format: int32
+                                  description: Multiplies the CPU request.
+                                quantity:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                  description: Is added to the CPU request.
+                                durationSeconds:
+                                  type: integer
+                                  format: int32
+                                  description: How long the boost lasts after the pod is Ready.
+                              required:
+                              - type
+                              x-kubernetes-validations:
+                              - rule: (self.type == 'Factor') == has(self.factor)
+                                message: factor must be given exactly when type is Factor
+                              - rule: (self.type == 'Quantity') == has(self.quantity)
+                                message: quantity must be given exactly when type is Quantity
+                          description: Replaces the VPA's boost. Gate CPUStartupBoost.
+                    description: A named entry replaces the "*" entry; they are never merged.
+              recommenders:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                  required:
+                  - name
+                description: At most one. Empty means the default recommender.
+              startupBoost:
+                type: object
+                properties:
+                  cpu:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        enum:
+                        - Factor
+                        - Quantity
+                      factor:
+                        type: integer
+                        format: int32
+                        description: Multiplies the CPU request.
+                      quantity:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                        description: Is added to the CPU request.
+                      durationSeconds:
+                        type: integer
+                        format: int32
+                        description: How long the boost lasts after the pod is Ready.
+                    required:
+                    - type
+                    x-kubernetes-validations:
+                    - rule: (self.type == 'Factor') == has(self.factor)
+                      message: factor must be given exactly when type is Factor
+                    - rule: (self.type == 'Quantity') == has(self.quantity)
+                      message: quantity must be given exactly when type is Quantity
+                description: Extra CPU while pods start. Gate CPUStartupBoost.
+            required:
+            - targetRef
+          status:
+            type: object
+            properties:
+              recommendation:
+                type: object
+                properties:
+                  containerRecommendations:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        containerName:
+                          type: string
+                        target:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The request that a new pod gets.
+                        lowerBound:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: A pod that requests less is updated.
+                        upperBound:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: A pod that requests more is updated.
+                        uncappedTarget:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: The target before the policy's bounds. Not set in groups.
+                      required:
+                      - target
+                description: For the whole workload, with or without scope.
+              scope:
+                type: string
+                description: The label key that the groups were formed by.
+              recommendationGroups:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    scopeValue:
+                      type: string
+                      description: The label's value, or __absent__ for nodes without the label.
+                    containerRecommendations:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          containerName:
+                            type: string
+                          target:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: The request that a new pod gets.
+                          lowerBound:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: A pod that requests less is updated.
+                          upperBound:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: A pod that requests more is updated.
+                          uncappedTarget:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: The target before the policy's bounds. Not set in groups.
+                        required:
+                        - target
+                  required:
+                  - scopeValue
+                description: One for each value of the scope.
+              fallbackGroups:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    scope:
+                      type: string
+                    scopeValue:
+                      type: string
+                    containerRecommendations:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          containerName:
+                            type: string
+                          target:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: The request that a new pod gets.
+                          lowerBound:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: A pod that requests less is updated.
+                          upperBound:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: A pod that requests more is updated.
+                          uncappedTarget:
+                            type: object
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: The target before the policy's bounds. Not set in groups.
+                        required:
+                        - target
+                  required:
+                  - scope
+                  - scopeValue
+                description: One for each value of each fallback.
+              recommendationSlices:
+                type: array
+                items:
+                  type: string
+                description: The RecommendationSlices that hold the groups, when they outgrow this status.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    lastTransitionTime:
+                      type: string
+                      format: date-time
+                    observedGeneration:
+                      type: integer
+                      minimum: 0
+                  required:
+                  - type
+                  - status
+              observedGeneration:
+                type: integer
+                minimum: 0
+        required:
+        - spec
+    additionalPrinterColumns:
+    - name: Mode
+      jsonPath: .spec.updatePolicy.updateMode
+      type: string
+    - name: CPU
+      jsonPath: .status.recommendation.containerRecommendations[0].target.cpu
+      type: string
+    - name: Mem
+      jsonPath: .status.recommendation.containerRecommendations[0].target.memory
+      type: string
+    - name: Provided
+      jsonPath: .status.conditions[?(@.type=='RecommendationProvided')].status
+      type: string
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date
+    - name: Scope
+      jsonPath: .spec.scope
+      type: string
+    - name: MinReplicas
+      jsonPath: .spec.updatePolicy.minReplicas
+      type: integer
+      priority: 1
+    - name: OOMSeconds
+      jsonPath: .spec.updatePolicy.evictAfterOOMSeconds
+      type: integer
+      priority: 1
+    subresources:
+      status: {}

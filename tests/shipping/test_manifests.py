@@ -1,0 +1,145 @@
+import runpy
+import tomllib
+
+import pytest
+import yaml
+
+from tests.shipping.rendering import CHART, ROOT, documents, helm_template, named, render, run
+
+EVERYTHING_ON = {
+    "featureGates": {"InPlace": True, "PerVPAConfig": False},
+    "ignoredNamespaces": ["one", "two"],
+    "recommender": {"externalMetrics": True, "flags": {"oom-min-bump-up-bytes": 52428800}},
+    "admissionController": {
+        "failurePolicy": "Fail",
+        "hostNetwork": True,
+        "certificate": {"source": "cert-manager"},
+        "volumes": [{"name": "extra", "emptyDir": {}}],
+        "volumeMounts": [{"name": "extra", "mountPath": "/extra"}],
+        "tolerations": [{"operator": "Exists"}],
+    },
+    "monitoring": {part: {"enabled": True} for part in ("serviceMonitor", "alerts", "dashboard")},
+}
+
+
+def pod_specs(objects):
+    return {name: each["spec"]["template"]["spec"] for name, each in named(objects, "Deployment").items()}
+
+
+def test_generated_manifests_are_current():
+    generator = runpy.run_path(ROOT / "manifests/generate.py")
+    paths = [path for folder in generator["GENERATED_FOLDERS"] for path in folder.iterdir()]
+    on_disk = {path: path.read_text() for path in (*paths, ROOT / "manifests/kustomization.yaml")}
+    assert on_disk == generator["generated_files"](), "Run `make generate`."
+
+
+def test_image_lock_files_are_current():
+    for path, text in runpy.run_path(ROOT / "requirements/lock_images.py")["lock_files"]().items():
+        assert path.read_text() == text, "Run `make generate`."
+
+
+def test_kustomize_and_helm_install_the_same_objects():
+    def by_name(objects):
+        for each in objects:
+            each["metadata"].setdefault("annotations", {}).pop("helm.sh/resource-policy", None)
+        return {(each["kind"], each["metadata"]["name"]): each for each in objects}
+
+    from_helm = by_name(documents(helm_template()))
+    assert from_helm == by_name(documents(run("kubectl", "kustomize", "manifests")))
+    assert ("CustomResourceDefinition", "verticalpodautoscalers.autoscaling.k8s.io") in from_helm
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING_ON], ids=["defaults", "everything on"])
+def test_two_renders_are_identical_and_hold_no_key(values):
+    first, second = helm_template(values), helm_template(values)
+    assert first.stdout == second.stdout
+    assert not any(each.get("data") for each in named(documents(first), "Secret").values())
+
+
+def test_chart_passes_lint_and_has_the_projects_version():
+    done = run("helm", "lint", "--strict", CHART)
+    assert done.returncode == 0, done.stdout
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+
+
+@pytest.mark.parametrize(
+    ("values", "named_cause"),
+    [
+        ({"recomender": {"replicas": 2}}, "recomender"),
+        ({"admissionController": {"failurePolicy": "fail"}}, "failurePolicy"),
+        ({"admissionController": {"timeoutSeconds": 31}}, "timeoutSeconds"),
+        ({"updater": {"flags": {"--min-replicas": 1}}}, "--min-replicas"),
+    ],
+)
+def test_schema_refuses_a_mistake_by_name(values, named_cause):
+    done = helm_template(values)
+    assert done.returncode != 0 and named_cause in done.stderr
+
+
+def test_one_value_moves_every_image():
+    pods = pod_specs(render({"image": {"registry": "registry.example.com/team/", "tag": "7"}}))
+    assert len(pods) == 3
+    for name, pod in pods.items():
+        assert pod["containers"][0]["image"] == f"registry.example.com/team/{name}:7"
+
+
+def test_values_become_flags_and_a_users_flag_wins():
+    values = {**EVERYTHING_ON, "updater": {"flags": {"leader-elect": False, "eviction-tolerance": 0.25}}}
+    flags = {name: pod["containers"][0]["args"] for name, pod in pod_specs(render(values, "vpa")).items()}
+    assert "--oom-min-bump-up-bytes=52428800" in flags["vpa-recommender"]
+    assert flags["vpa-updater"] == [
+        "--eviction-tolerance=0.25",
+        "--feature-gates=InPlace=true,PerVPAConfig=false",
+        "--ignored-vpa-object-namespaces=one,two",
+        "--leader-elect=false",
+        "--leader-elect-resource-namespace=vpa",
+    ]
+
+
+def test_roles_have_no_wildcard_verb_and_reach_one_secret():
+    objects = render({"recommender": {"externalMetrics": True}})
+    rules = [(each["kind"], rule) for each in objects for rule in each.get("rules", ())]
+    assert not any("*" in rule["verbs"] for _, rule in rules)
+    everything = [rule["apiGroups"] for _, rule in rules if "*" in rule["resources"]]
+    assert everything == [["external.metrics.k8s.io"]]
+    secrets = [(kind, rule.get("resourceNames")) for kind, rule in rules if "secrets" in rule["resources"]]
+    assert secrets == [("Role", ["vpa-webhook-certs"])]
+
+
+def test_cert_managers_secret_is_mounted_and_followed():
+    objects = render(EVERYTHING_ON, "vpa")
+    certificate = named(objects, "Certificate")["vpa-webhook"]["spec"]
+    pod = pod_specs(objects)["vpa-admission-controller"]
+    assert certificate["dnsNames"] == ["vpa-webhook.vpa.svc"]
+    assert certificate["issuerRef"]["name"] in named(objects, "Issuer")
+    assert {"name": "tls-certs", "secret": {"secretName": certificate["secretName"]}} in pod["volumes"]
+    assert [each["mountPath"] for each in pod["containers"][0]["volumeMounts"]] == [
+        "/extra",
+        "/etc/tls-certs",
+    ]
+    assert {"--reload-cert=true", "--tls-cert-file=/etc/tls-certs/tls.crt"} <= {*pod["containers"][0]["args"]}
+    assert not named(objects, "Secret")
+
+
+def test_service_monitor_reaches_each_services_metrics_port():
+    objects = render(EVERYTHING_ON)
+    monitor = named(objects, "ServiceMonitor")["scoped-vpa"]["spec"]
+    wanted = monitor["selector"]["matchLabels"].items()
+    services = [s for s in named(objects, "Service").values() if wanted <= s["metadata"]["labels"].items()]
+    jobs = {each["metadata"]["labels"][monitor["jobLabel"]]: each["spec"] for each in services}
+    for name, pod in pod_specs(objects).items():
+        (port,) = jobs[name]["ports"]
+        assert jobs[name]["selector"] == {"app": name} and port["name"] == monitor["endpoints"][0]["port"]
+        assert {"name": port["targetPort"], "containerPort": port["port"]} in pod["containers"][0]["ports"]
+
+
+def test_turning_the_updater_off_removes_all_of_it():
+    done = helm_template({**EVERYTHING_ON, "crds": {"install": False}, "updater": {"enabled": False}})
+    objects = [each for each in documents(done) if each["kind"] != "ConfigMap"]
+    assert "vpa-updater" not in str(objects) and "vpa-recommender" in str(objects)
+
+
+def test_workflow_passes_actionlint():
+    done = run("actionlint", "-shellcheck=", "-pyflakes=", *(ROOT / ".github/workflows").iterdir())
+    assert done.returncode == 0, done.stdout + done.stderr
