@@ -35,7 +35,8 @@ def _field_rows(schema: Schema, prefix: str, described: dict[str, str]) -> Itera
         path, shape = f"{prefix}{name}{'[]' if 'items' in field else ''}", repr(inner.get("properties"))
         is_repeat = "properties" in inner and described.setdefault(shape, path) != path
         kind = f"as `{described[shape]}`" if is_repeat else _type_name(inner)
-        yield f"| `{path}`{' *' if name in schema.get('required', ()) else ''} | {kind} | {field.get('description', '')} |"
+        mark = " *" if name in schema.get("required", ()) else ""
+        yield f"| `{path}`{mark} | {kind} | {field.get('description', '')} |"
         if not is_repeat:
             yield from _field_rows(inner, f"{path}.", described)
 
@@ -50,11 +51,13 @@ def _type_name(schema: Schema) -> str:
 
 def flags_page() -> Iterator[str]:
     yield (
-        "# Flags\n\nThe syntax is Go's: `--flag=value` or `--flag value`, and `--flag` alone for a boolean that is true. "
+        "# Flags\n\nThe syntax is Go's: `--flag=value` or `--flag value`, "
+        "and `--flag` alone for a boolean that is true. "
         "Durations are written as in `90s` or `1h30m`. An unknown flag or a bad value exits with 2."
     )
     for program in _PROGRAMS:
-        yield f"\n## {program.program}\n\n{program.summary} Its `--address` is `{program.defaults['address']}`."
+        yield f"\n## {program.program}\n"
+        yield f"{program.summary} Its `--address` is `{program.defaults['address']}`."
         for group in program.groups:
             if group not in SHARED_GROUPS:
                 yield from _flag_table(program, group)
@@ -73,7 +76,8 @@ def reasons_page() -> Iterator[str]:
     yield (
         "# Why nothing happens\n\n"
         "`kubectl describe vpa NAME` shows the reason, as a condition or a Warning Event. "
-        "The same names are the `reason` label of the metrics `vpa_recommender_reason` and `vpa_updater_held_pods`. "
+        "The same names are the `reason` label of the metrics "
+        "`vpa_recommender_reason` and `vpa_updater_held_pods`. "
         "While a cause lasts, its Event is renewed every 20 minutes. This list is complete.\n\n"
         "| Reason | Cause | Cure |\n| --- | --- | --- |"
     )

@@ -95,7 +95,7 @@ def pod_patch(
 def _changes(
     old: Container, new: Container, targeted: list[str], sets_limits: bool
 ) -> Iterator[tuple[str, str, int | None]]:
-    """Side, resource and amount; None removes it. As in upstream, a target is written even if it is no change."""
+    """Side, resource and amount; None removes it. As in upstream, an unchanged target is written too."""
     for side in SIDES:
         for resource in SIZED_RESOURCES:
             before, after = old.resources.side(side).get(resource), new.resources.side(side).get(resource)

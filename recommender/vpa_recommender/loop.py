@@ -103,7 +103,7 @@ class Recommender:
     async def one_pass(self) -> None:
         async with self._passing:
             with timed("total"):
-                # A VPA that comes or changes during a pass waits for the next, when its pods and history are in.
+                # A VPA that comes or changes during a pass waits for the next, when its history is in.
                 served, vpas = self._served_vpas(), self.readable_vpas()
                 with timed("LoadPods"):
                     self._ooms.note_evictions()

@@ -24,7 +24,7 @@ async def take_samples(source: UsageSource, tracker: Tracker, feeds: Feeds, qual
                 continue
             if sampled > (now := time.time()) + _CLOCK_SKEW_SECONDS:
                 sampled = now
-            # Rows have no UID, so one from before a container started may belong to an earlier pod of this name.
+            # Rows have no UID, so one from before a container started may be an earlier pod's.
             pod, too_new = known.pod, []
             if sampled < max(pod.container_starts, default=0):
                 starts = zip(pod.spec.containers, pod.container_starts, strict=True)

@@ -33,7 +33,7 @@ _PURPOSES = {
 
 
 class Actions:
-    """Each request names the version of the pod that was judged, so a pod that has changed since is left alone."""
+    """Each request names the version of the pod that was judged, so a changed pod is left alone."""
 
     def __init__(self, client: Client) -> None:
         self._client = client

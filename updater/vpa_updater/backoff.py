@@ -1,4 +1,4 @@
-"""Pauses a VPA's evictions when its pods come back unchanged, as they do when the webhook is never reached."""
+"""Pauses a VPA's evictions when its pods come back unchanged, as when the webhook is never reached."""
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -50,7 +50,7 @@ class Backoff:
             watch.paused_until = now + watch.pause
 
     def review(self, vpa_uid: str, pods: Sequence[Pod], due: Collection[str], now: float) -> None:
-        """Judges the pods that have appeared since the evictions. `due` holds the UIDs that are off target."""
+        """Judges the pods that came since the evictions. `due` holds the UIDs that are off target."""
         watch = self._watches.get(vpa_uid)
         if watch is None:
             return

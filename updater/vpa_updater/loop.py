@@ -169,7 +169,7 @@ class Updater:
         return Why(Reason.StaleCache, problem) if problem else None
 
     async def _is_current(self, vpa: Vpa) -> bool:
-        """A watch that has gone silent looks healthy for up to a minute, so read the VPA before acting on it."""
+        """A silent watch looks healthy for up to a minute, so read the VPA before acting on it."""
         try:
             stored = _decode_object(await self._view.client.get(VPAS.path(*vpa.key), timeout=10))
         except ApiError as error:

@@ -188,7 +188,7 @@ class Plan:
                 return why
         elif planner.settings.in_place_skip_disruption_budget:
             return None
-        # A pod that is being resized is counted as down already, and a boost must end however few pods there are.
+        # A boost must end however few pods there are, and a pod under resize counts as down already.
         too_few = None if decision.action is Action.UNBOOST else budget.too_few()
         return too_few or (None if self._is_being_resized(pod) else budget.exhausted(pod))
 

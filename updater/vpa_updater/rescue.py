@@ -41,7 +41,7 @@ def consider_rescue(
 
 
 def _smallest(pod: Pod, template: Containers, sizer: Sizer) -> Containers:
-    """Each request back at its original. A resize can't remove a request, so a new one keeps a token amount."""
+    """Each request back at its original. A resize can't remove one, so a new one keeps a token amount."""
     containers, constraints = pod.spec.containers, Constraints(pod.spec, sizer.rules.limit_ranges)
     for resource in SIZED_RESOURCES:
         token, wanted = 1 if resource == CPU else MEBIBYTE, {}
@@ -75,7 +75,7 @@ def _grown(
 
 
 def _in_same_qos_class(pod: Pod, containers: Containers) -> Containers:
-    """Under RequestsOnly our size may have moved the pod into or out of Guaranteed, and a resize can't undo that."""
+    """Our size may have made the pod Guaranteed, and a resize can't undo that."""
     before, after = pod.spec.qos_class(pod.spec.containers), pod.spec.qos_class(containers)
     if before == "Guaranteed" != after:
         return tuple(map(_with_limits_at_requests, containers))

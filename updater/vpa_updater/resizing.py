@@ -93,7 +93,7 @@ def consider_resize(
 
 
 def _supersedes(containers: Containers, pod: Pod, mode: UpdateMode) -> bool:
-    """Without eviction to fall back on, a new target replaces an unfinished resize. If infeasible, a lower one."""
+    """Without eviction, a new target replaces an unfinished resize; if infeasible, a lower one."""
     if mode is not UpdateMode.IN_PLACE or containers == pod.spec.containers:
         return False
     if not (pod.resize and pod.resize.reason == "Infeasible"):

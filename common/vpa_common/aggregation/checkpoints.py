@@ -49,7 +49,7 @@ def decode_usage(stored: CheckpointStatus) -> Usage:
 
 
 def pack_peaks(peaks: Sequence[OpenPeak], saved_at: float, most: int = MOST_OPEN_PEAKS) -> str:
-    """`format:time:base64`. Past the limit the lowest are left out, so those may count twice after a restart."""
+    """`format:time:base64`. Past `most` the lowest are left out, and may count twice after a restart."""
     if not peaks:
         return ""
     kept = sorted(peaks, key=lambda peak: -peak.counted)[:most]

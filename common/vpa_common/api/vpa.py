@@ -267,7 +267,7 @@ class Vpa(Wire):
 
 
 class UnreadableVpa(Vpa):
-    """A stored VPA whose spec can't be read. It matches no pod, but keeps its history and gets a condition."""
+    """A stored VPA whose spec can't be read. It matches no pod, but keeps its history."""
 
     problem: str = ""
 

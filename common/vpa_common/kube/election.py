@@ -108,7 +108,7 @@ class Elector:
         self._leads_until = sent_at + self._settings.leader_elect_renew_deadline
 
     def _wait_for_holder(self, spec: dict[str, Any]) -> float:
-        """We see a renewal late, so we wait a little under the duration, but well past the holder's deadline."""
+        """We see renewals late, so wait a little under the duration, but past the holder's deadline."""
         if spec.get("holderIdentity") in (None, "", self._identity):
             return 0.0
         ours = self._settings.leader_elect_lease_duration

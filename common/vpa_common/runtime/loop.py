@@ -35,7 +35,7 @@ async def run_periodically(
 
 
 async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
-    """Yields to the event loop now and then, so leases and probes are served. Pass a copy of what may change."""
+    """Lets leases and probes be served now and then. Pass a copy of what may change meanwhile."""
     turn_ends = time.monotonic() + _LONGEST_TURN_SECONDS
     for item in items:
         yield item

@@ -31,7 +31,7 @@ def fit(
     *,
     may_drop_limits: bool = True,
 ) -> Fitted:
-    """`template` gives the ratio of limit to request. `start` is the template, or a running pod's present size."""
+    """`template` gives the ratio of limit to request. `start` is that too, or a running pod's size."""
     containers, caps = start, []
     for resource in SIZED_RESOURCES:
         wanted = {

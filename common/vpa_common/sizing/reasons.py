@@ -1,4 +1,4 @@
-"""Why a service did not do all that a VPA asks. The troubleshooting table is generated from this closed list."""
+"""Why a service did not do all that a VPA asks. The troubleshooting table is made from this list."""
 
 from enum import Enum
 from typing import NamedTuple

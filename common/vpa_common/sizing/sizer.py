@@ -1,4 +1,4 @@
-"""The two questions that the webhook and the updater share: what a new pod gets, and what a running one should."""
+"""What a new pod gets, and what a running one should have. The webhook and the updater share both."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -142,7 +142,7 @@ class Sizer:
                 int(amount * share),
                 Why(
                     Reason.NodeShare,
-                    f"it may have {share:.0%} of the {format_amount(resource, amount)} {resource} of node {node.name}",
+                    f"it may have {share:.0%} of {node.name}'s {format_amount(resource, amount)} {resource}",
                 ),
             )
             for resource, amount in node.allocatable.items()

@@ -17,7 +17,7 @@ Entries = Mapping[Scope | None, list[ContainerRecommendation]]
 
 
 def listed_containers(vpa: Vpa, live: Mapping[str, Role], with_history: Collection[str]) -> dict[str, Role]:
-    """Those of the live pods, so that a renamed container drops out. With no pod, the list stays as it was."""
+    """Those of the live pods, so that a renamed container drops out. With no pod, the list stays."""
     if not live:
         shown = vpa.status.recommendation.container_recommendations if vpa.status.recommendation else []
         names = {entry.container_name for entry in shown}.intersection(with_history) or with_history
