@@ -2,6 +2,7 @@
 rule_files: [../../manifests/chart/files/alerts.yaml]
 tests:
   - name: a healthy installation, with a standby recommender and a webhook replica that cannot start
+    interval: 1m
     input_series:
       - {series: 'vpa_recommender_execution_latency_seconds_count{step="total", pod="a"}', values: 0+1x90}
       - {series: 'vpa_recommender_execution_latency_seconds_count{step="total", pod="b"}', values: 0+0x90}
@@ -20,6 +21,7 @@ tests:
       - {expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 90m, exp_samples: []}
 
   - name: nothing is running
+    interval: 1m
     promql_expr_test:
       - expr: *firing
         eval_time: 10m
@@ -29,6 +31,7 @@ tests:
           - {labels: '{alertname="VpaWebhookDown"}', value: 1}
 
   - name: everything is running, and failing
+    interval: 1m
     input_series:
       - {series: 'vpa_recommender_execution_latency_seconds_count{step="total"}', values: 0+1x90}
       - {series: 'vpa_recommender_metric_server_responses{is_error="true"}', values: 0+1x90}

@@ -46,7 +46,7 @@ def assert_dashboard_shows_data(series):
 
 
 def assert_alerts_name_real_series(series):
-    """Most alerts find nothing in a healthy cluster, so their names and labels are checked in place of rows."""
+    """Most alerts find nothing in a healthy cluster, so only their names and labels are checked."""
     labels = {"up": {"job"}}
     for each in series:
         labels.setdefault(each.metric, set()).update(each.labels)

@@ -43,7 +43,7 @@ rules:
   - apiGroups: [""]
     resources: [limitranges, resourcequotas]
     verbs: [list, watch]
-  # To count the pods that a workload still lacks, which need their share of a quota.
+  # A quota is shared among the pods that a workload still lacks.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
