@@ -1,0 +1,3 @@
+from vpa_cli.main import main
+
+main()

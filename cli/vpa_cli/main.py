@@ -1,0 +1,69 @@
+"""The `vpa` program, which is also installed as `kubectl-vpa`.
+
+A command's module holds only its options. It imports the rest when it runs, so help and completion are quick.
+"""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from vpa_cli.errors import CliError
+from vpa_cli.output import printable
+
+_INTERRUPTED = 130
+
+app = typer.Typer(
+    help="See what scoped-vpa does and why, what it would save, and whether it is set up right.",
+    context_settings={"help_option_names": ["-h", "--help"]},
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"vpa {version('scoped-vpa')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shared(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> NoReturn:
+    program = "kubectl-vpa" if Path(sys.argv[0]).stem == "kubectl-vpa" else "vpa"
+    try:
+        code = app(sys.argv[1:] or ["--help"], prog_name=program, standalone_mode=False)
+        sys.stdout.flush()
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        # Python flushes stdout again as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except Exception as error:
+        if os.environ.get("VPA_DEBUG"):
+            raise
+        _fail(error, program)
+    sys.exit(code if isinstance(code, int) else 0)
+
+
+def _fail(error: Exception, program: str) -> NoReturn:
+    if explain_usage := getattr(error, "format_message", None):
+        message, code = f"{explain_usage()} See `{program} --help`.", 2
+    elif isinstance(error, CliError | OSError):
+        message, code = str(error), 1
+    else:
+        message, code = f"unexpected {type(error).__name__}: {error} (VPA_DEBUG=1 shows where)", 1
+    print(f"error: {printable(' '.join(message.split()))}", file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,53 @@
+"""Connecting to a cluster, and filling the services' caches once, with no watch."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from vpa_cli.errors import CliError
+from vpa_cli.options import Where
+from vpa_cli.output import progress
+from vpa_common.kube.cache import Cache
+from vpa_common.kube.client import ApiError, Client
+from vpa_common.kube.credentials import ConfigurationError, from_kubeconfig
+
+
+@asynccontextmanager
+async def connect(where: Where) -> AsyncIterator[tuple[Client, str]]:
+    """Gives a client and the namespace to look in, which is empty for all of them."""
+    try:
+        credentials = await from_kubeconfig(where.kubeconfig, where.context)
+    except ConfigurationError as error:
+        raise CliError(str(error)) from None
+    async with Client(credentials, "vpa") as client:
+        try:
+            yield client, where.namespace_or(credentials.namespace)
+        except ApiError as error:
+            raise CliError(str(error)) from None
+
+
+async def read_once(caches: Iterable[Cache[Any]], required: Collection[Cache[Any]] = ()) -> None:
+    """List each cache. One that is forbidden or not installed stays empty, unless it is required.
+
+    Such a cache has `is_available` off and the cause in `problem`. Any other failure is a CliError.
+    """
+    with progress("Reading the cluster"):
+        failures = await asyncio.gather(*(_read(cache, cache in required) for cache in caches))
+    if failure := next(filter(None, failures), None):
+        raise CliError(failure)
+
+
+async def _read(cache: Cache[Any], is_required: bool) -> str | None:
+    try:
+        await cache.list()
+    except ApiError as error:
+        if error.status == 0:
+            return str(error)
+        cause = "its CRD is not installed" if error.status == 404 else error
+        cache.is_available, cache.problem = False, f"cannot read {cache.resource.plural}: {cause}"
+        if is_required or not error.is_denied_or_missing:
+            return cache.problem
+    except ValueError:
+        return f"cannot read {cache.resource.plural}: the answer is not from a Kubernetes API server"
+    return None
