@@ -1,0 +1,1 @@
+"""`vpa backtest`: replays recorded usage through the recommender and the drift rules."""

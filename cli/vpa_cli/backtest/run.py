@@ -1,0 +1,113 @@
+"""Reads the trace, replays it, and prints the figures."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from vpa_cli.backtest.reading import read_trace
+from vpa_cli.backtest.replay import Rules, replay
+from vpa_cli.backtest.scoring import Figures, average, score
+from vpa_cli.backtest.series import Series, TraceError
+from vpa_cli.backtest.timeline import check_destination, write_timeline
+from vpa_cli.backtest.tuning import tuned
+from vpa_cli.errors import CliError
+from vpa_cli.options import Format
+from vpa_cli.output import print_data, print_table, progress, say, warn
+from vpa_cli.units import counted, short_duration
+from vpa_common.aggregation.estimator import PercentileEstimator
+from vpa_common.aggregation.settings import AggregationSettings, EstimatorSettings, RecommendationSettings
+from vpa_common.api.options import prometheus_duration
+from vpa_common.api.quantity import MEBIBYTE
+from vpa_common.sizing.drift import DriftSettings
+
+_ROWS = (
+    ("CPU reserved", "{:.3f} cores", "mean request"),
+    ("CPU typical", "{:.3f} cores", "geometric mean over series"),
+    ("CPU short", "{:.2f}%", "of samples are above the request"),
+    ("CPU unmet", "{:.2f}%", "of demand is above the request"),
+    ("Memory reserved", "{:.0f} MiB", "mean request"),
+    ("Memory typical", "{:.0f} MiB", "geometric mean over series"),
+    ("Memory overrun", "{:.2f}%", "of days have a sample above the request"),
+    ("Memory short", "{:.2f}%", "of samples are above the request"),
+    ("Changes", "{:.2f} a day", "for each series"),
+)
+
+
+def run(
+    path: Path, pooled: bool, destination: Path | None, warmup: str, assignments: Sequence[str], form: Format
+) -> None:
+    rules, unscored = _rules(assignments), _seconds(warmup)
+    if destination:
+        check_destination(destination, path)
+    with progress(f"Reading {path}") as show:
+        trace = _read(path)
+        if (longest := max(each.times[-1] - each.times[0] for each in trace.values())) < unscored:
+            raise CliError(
+                f"{path}: its longest series spans {short_duration(longest)}, "
+                f"and the first {warmup} are not scored: lower --warmup"
+            )
+        timeline = replay(trace, rules, pooled=pooled, progress=lambda done: show(f"Replaying: {done:.0%}"))
+    if not (scores := score(trace, timeline, unscored)):
+        raise CliError(
+            f"{path}: no series has a sample after its first request, so there is nothing to score"
+        )
+    _warn_of_doubts(trace, scores)
+    if destination:
+        write_timeline(destination, timeline)
+    _print(scores, sum(len(each.times) for each in trace.values()), pooled, form)
+
+
+def _rules(assignments: Sequence[str]) -> Rules:
+    given = tuned(
+        (EstimatorSettings, AggregationSettings, RecommendationSettings, DriftSettings), assignments
+    )
+    estimator = PercentileEstimator(given[EstimatorSettings])
+    return Rules(estimator, given[AggregationSettings], given[RecommendationSettings], given[DriftSettings])
+
+
+def _seconds(warmup: str) -> float:
+    try:
+        return 0.0 if warmup == "0" else prometheus_duration(warmup)
+    except ValueError as error:
+        raise CliError(f"invalid value {warmup!r} for --warmup: {error}") from None
+
+
+def _read(path: Path) -> Series:
+    try:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+            return read_trace(file)
+    except OSError as error:
+        raise CliError(f"cannot read {path}: {error.strerror}") from None
+    except TraceError as error:
+        raise CliError(f"{path}: {error}") from None
+
+
+def _warn_of_doubts(trace: Series, scores: dict[str, Figures]) -> None:
+    if brief := [name for name in trace if name not in scores]:
+        warn(
+            f"{len(brief):,} of {len(trace):,} series end within the warm-up and are not scored, such as {brief[0]!r}"
+        )
+    if 0 < max(each.memory_bytes.max() for each in trace.values()) < MEBIBYTE:
+        warn("no memory_bytes reaches 1 MiB: check that the column is in bytes")
+
+
+def _print(scores: dict[str, Figures], samples: int, pooled: bool, form: Format) -> None:
+    overall = average(list(scores.values()))
+    if form is Format.TABLE:
+        how = "with one shared recommendation" if pooled else "each sized by itself"
+        say(f"{len(scores):,} series, {how} ({counted(samples, 'sample')})")
+        say()
+        rows = [
+            (name, shown.format(value), meaning)
+            for (name, shown, meaning), value in zip(_ROWS, overall, strict=True)
+        ]
+        print_table(("FIGURE", "VALUE", "MEANING"), rows)
+        return
+    by_series = [{"series": name, **_rounded(figures)} for name, figures in scores.items()]
+    document = {"pooled": pooled, "samples": samples, **_rounded(overall), "series": by_series}
+    print_data(form, document, by_series, ("series", *Figures._fields))
+
+
+def _rounded(figures: Figures) -> dict[str, float]:
+    return {name: round(value, 4) for name, value in figures._asdict().items()}

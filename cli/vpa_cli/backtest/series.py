@@ -1,0 +1,23 @@
+"""What a trace and a timeline both are: CPU and memory over time, for each of some series."""
+
+from typing import NamedTuple
+
+from vpa_common.aggregation.buckets import Floats
+
+COLUMNS = ("timestamp", "series", "cpu_cores", "memory_bytes")
+DAY = 86400
+
+
+class Points(NamedTuple):
+    """One series in time order: its usage in a trace, or the requests set in a timeline."""
+
+    times: Floats
+    cores: Floats
+    memory_bytes: Floats
+
+
+Series = dict[str, Points]
+
+
+class TraceError(Exception):
+    """The message is one line, and names the cause."""
