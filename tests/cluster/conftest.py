@@ -2,17 +2,18 @@
 
 import re
 import secrets
+from types import SimpleNamespace
 
 import pytest
 
-from vpa_lab.lab import CRD_FOLDER, Lab
+from tests.cluster.scene import ALL_GATES, FAST_RECOMMENDER, FAST_UPDATER, Scene, start_webhook
+from vpa_lab.lab import Lab
 
 
 @pytest.fixture(scope="session")
 def lab():
     with Lab() as lab:
-        if any(CRD_FOLDER.glob("*.yaml")):
-            lab.install_crds()
+        lab.install_crds()
         yield lab
 
 
@@ -36,3 +37,22 @@ def namespace(lab, request):
     name = f"{words[:30].strip('-')}-{secrets.token_hex(3)}"
     lab.create_namespace(name)
     return name
+
+
+@pytest.fixture
+def scene(lab, namespace):
+    return Scene(lab, namespace)
+
+
+@pytest.fixture(scope="module")
+def services(lab):
+    """All three, shared by a module's tests."""
+    with lab.sandbox():
+        recommender = lab.start_service("recommender", *FAST_RECOMMENDER, ALL_GATES, wait=False)
+        updater = lab.start_service("updater", *FAST_UPDATER, ALL_GATES, "--rescue-wait=2s", wait=False)
+        webhook = start_webhook(lab, ALL_GATES)
+        recommender.wait_ready()
+        updater.wait_ready()
+        yield SimpleNamespace(recommender=recommender, updater=updater, webhook=webhook)
+        for service in (recommender, updater, webhook):
+            assert "level=error" not in service.log()
