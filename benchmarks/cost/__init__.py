@@ -1,0 +1,1 @@
+"""What the services cost to run. docs/cost.md has the method and the figures."""

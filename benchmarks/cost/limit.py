@@ -1,0 +1,257 @@
+"""Our three services on the largest cluster that Kubernetes supports, and on a tenth of it."""
+
+import argparse
+import itertools
+import json
+import os
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import urllib3
+import uvloop
+
+from benchmarks.cost import reviews
+from benchmarks.cost.fleet import CONTAINERS, Fleet
+from benchmarks.cost.programs import (
+    BenchmarkError,
+    Program,
+    require,
+    require_whole_updates,
+    say,
+    total,
+    webhook_flags,
+)
+from vpa_lab.certificates import Certificates
+from vpa_lab.errors import LabError
+from vpa_lab.processes import LOOPBACK, ProcessGroup, free_port
+from vpa_lab.waiting import wait_for
+
+_LOOPS = 10  # One checkpoint interval, at the default of 10 minutes and a loop a minute.
+_REVIEWS_A_SECOND = 500
+_PROBE_SECONDS = 0.1
+_TARGETS = {
+    "recommender CPU a loop (s)": 5,
+    "recommender peak memory (MiB)": 1024,
+    "start to every recommendation (s)": 90,
+    "updater CPU a loop (s)": 2,
+    "updater peak memory (MiB)": 500,
+    "webhook peak memory (MiB)": 250,
+    "webhook p99 (ms)": 5,
+    "API writes a second": 10,
+    "slowest health check (s)": 1,
+    "longest wait for a lease renewal (s)": 10,
+    **{f"{name} memory growth under churn (%)": 10 for name in ("recommender", "updater", "webhook")},
+}
+_MOST_SCALING = 12
+
+Figures = dict[str, float]
+
+
+class Run:
+    """A minute of the cluster's life takes `pace` seconds. All other flags are the defaults."""
+
+    def __init__(self, group: ProcessGroup, folder: Path, pods: int, pace: float) -> None:
+        self._fleet, self._pace, self._pods = Fleet.like_the_largest(pods), pace, pods
+        self._files, port = Certificates(group.directory / "certificates"), free_port()
+        self._pool = urllib3.HTTPSConnectionPool(LOOPBACK, port, ssl_context=self._files.client_context())
+        module = "benchmarks.cost.replayed_cluster"
+        server = group.spawn(
+            "replay",
+            [sys.executable, "-m", module, str(pods), str(port), self._files.certificate, self._files.key],
+        )
+        server.wait_until(lambda: _answers(self._pool), "the replay", 300)
+        cluster = {"server": f"https://{LOOPBACK}:{port}", "certificate-authority": str(self._files.ca)}
+        config = {
+            "clusters": [{"name": "replay", "cluster": cluster}],
+            "users": [{"name": "replay", "user": {"token": "unchecked"}}],
+            "contexts": [{"name": "replay", "context": {"cluster": "replay", "user": "replay"}}],
+            "current-context": "replay",
+        }
+        kubeconfig, self._webhook_port = group.directory / "kubeconfig", free_port()
+        kubeconfig.write_text(json.dumps(config))
+        flags = {
+            "recommender": [
+                f"--recommender-interval={pace}s",
+                f"--checkpoint-interval={pace * _LOOPS}s",
+                f"--scope-warmup-cpu={pace * 60}s",
+                f"--scope-warmup-memory={pace * 1440}s",
+                "--leader-elect",
+            ],
+            "updater": [f"--updater-interval={pace}s", "--leader-elect"],
+            "webhook": webhook_flags(folder, self._files, self._webhook_port),
+        }
+        self._programs = [Program(group, folder, name, kubeconfig, own) for name, own in flags.items()]
+        self._recommender, self._updater, self._webhook = self._programs
+        self._slowest = dict.fromkeys(flags, 0.0)
+        for program in self._programs:
+            threading.Thread(target=self._keep_probing, args=(program,), daemon=True).start()
+        self.figures: Figures = {}
+
+    def start_up(self) -> None:
+        """No VPA has a status yet, so every one must be written."""
+        reads = self._wait_for_reads(2)
+        firsts = {
+            name: at
+            for at, plural, name in reversed(self._report()["writes"])
+            if plural == "verticalpodautoscalers"
+        }
+        require(
+            len(firsts) == len(self._fleet.workloads), f"only {len(firsts)} VPAs had a status after a loop"
+        )
+        self._note("start to every recommendation (s)", max(firsts.values()) - self._recommender.began)
+        self._note("recommender CPU for that (s)", self._recommender.cpu_between(0, reads[1]))
+
+    def settled(self) -> None:
+        reads = self._wait_for_reads(3 + _LOOPS)[2 : 3 + _LOOPS]
+        start, end = reads[0], reads[-1]
+        loops = [self._recommender.cpu_between(*pair) for pair in itertools.pairwise(reads)]
+        self._note("recommender CPU a loop (s)", sum(loops) / _LOOPS)
+        self._note("recommender CPU in its costliest loop (s)", max(loops))
+        self._note(
+            "updater CPU a loop (s)", self._updater.cpu_between(start, start + _LOOPS * self._pace) / _LOOPS
+        )
+        written = [plural for at, plural, _ in self._report()["writes"] if start <= at < end]
+        leases = written.count("leases")  # These go by the real clock.
+        self._note("API writes a second", (len(written) - leases) / (60 * _LOOPS) + leases / (end - start))
+        saved = written.count("verticalpodautoscalercheckpoints") / (
+            len(self._fleet.workloads) * len(CONTAINERS)
+        )
+        require(saved > 0.9, f"only {saved:.0%} of the checkpoints were saved in an interval")
+        require_whole_updates(self._updater, _LOOPS, self._pods)
+        self._require_every_sample()
+
+    def under_churn(self) -> None:
+        requests, before = reviews.requests_for(self._fleet), self._usual_memory()
+        began, seconds = time.monotonic(), _LOOPS * self._pace
+        with ThreadPoolExecutor() as pool:
+            churn = pool.submit(self._get, f"/benchmark/churn?minutes={_LOOPS}&seconds={seconds}")
+            tls = self._files.client_context()
+            times = uvloop.run(
+                reviews.at_a_rate(self._webhook_port, tls, requests, _REVIEWS_A_SECOND, seconds / 3)
+            )
+            self._note("webhook p50 (ms)", reviews.percentile_ms(times, 50))
+            self._note("webhook p99 (ms)", reviews.percentile_ms(times, 99))
+            self._note("load average during those reviews", os.getloadavg()[0])
+            churn.result()
+        for program in (self._recommender, self._updater):
+            self._note(
+                f"{program.name} CPU a loop under churn (s)",
+                program.cpu_between(began, began + seconds) / _LOOPS,
+            )
+        self._wait_for_reads(len(self._report()["reads"]) + 2)
+        for program, old, new in zip(self._programs, before, self._usual_memory(), strict=True):
+            self._note(f"{program.name} memory growth under churn (%)", 100 * (new / old - 1))
+
+    def overall(self) -> None:
+        for program in self._programs:
+            self._note(f"{program.name} peak memory (MiB)", program.peak_memory())
+        say(f"slowest health checks: { {name: round(took, 2) for name, took in self._slowest.items()} }")
+        self._note("slowest health check (s)", max(self._slowest.values()))
+        writes, gaps = self._report()["writes"], list[float]()
+        for lease in ("vpa-recommender-lease", "vpa-updater"):
+            renewals = [at for at, plural, name in writes if (plural, name) == ("leases", lease)]
+            gaps += [later - earlier for earlier, later in itertools.pairwise(renewals)]
+        self._note("longest wait for a lease renewal (s)", max(gaps))
+
+    def _require_every_sample(self) -> None:
+        """Between loops. The first loop's samples are not in the metric, since they had no target."""
+        count = "vpa_recommender_execution_latency_seconds_count"
+        for _ in range(_LOOPS):
+            began, page = time.monotonic(), self._recommender.scrape()
+            ended, sampled = total(page, count, 'step="total"'), total(page, count, 'step="LoadMetrics"')
+            samples = total(page, "vpa_quality_cpu_recommendations_cores_count")
+            if samples == (sampled - 1) * self._pods * len(CONTAINERS) and ended == sampled:
+                self._note(
+                    "recommender CPU for a scrape (s)", self._recommender.cpu_between(began, time.monotonic())
+                )
+                return
+            time.sleep(self._pace / 3)
+        raise BenchmarkError(f"the recommender took {samples:.0f} samples in {sampled - 1:.0f} loops")
+
+    def _usual_memory(self) -> list[float]:
+        now = time.monotonic()
+        return [program.usual_memory(now - self._pace, now) for program in self._programs]
+
+    def _wait_for_reads(self, count: int) -> list[float]:
+        """The recommender reads usage once in each loop, which marks the loops off."""
+        deadline = time.monotonic() + 600 + count * self._pace
+        while len(reads := self._report()["reads"]) < count:
+            require(time.monotonic() < deadline, f"the recommender stopped after {len(reads)} loops")
+            for program in self._programs:
+                program.process.require_running()
+            time.sleep(0.5)
+        return list(reads)
+
+    def _keep_probing(self, program: Program) -> None:
+        """An answer comes from the event loop, so a stall delays it."""
+        pool = urllib3.HTTPConnectionPool(LOOPBACK, program.port, retries=False)
+        wait_for(lambda: _answers(pool), f"the {program.name} to listen", 120)
+        while program.process.running:
+            began = time.monotonic()
+            _answers(pool)
+            self._slowest[program.name] = max(self._slowest[program.name], time.monotonic() - began)
+            time.sleep(_PROBE_SECONDS)
+
+    def _report(self) -> Any:
+        return self._get("/benchmark/report")
+
+    def _get(self, path: str) -> Any:
+        return self._pool.request("GET", path).json()
+
+    def _note(self, name: str, value: float) -> None:
+        self.figures[name] = value
+        say(f"{name}: {value:.2f}")
+
+
+def _answers(pool: urllib3.HTTPConnectionPool) -> bool:
+    try:
+        pool.request("GET", "/health-check", retries=False)
+    except urllib3.exceptions.HTTPError:
+        return False
+    return True
+
+
+def measure(folder: Path, pods: int, pace: float) -> Figures:
+    say(f"Replaying {pods:,} pods, a minute in {pace:g} s")
+    with closing(ProcessGroup()) as group:
+        run = Run(group, folder, pods, pace)
+        run.start_up()
+        run.settled()
+        run.under_churn()
+        run.overall()
+        return run.figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pods", type=int, default=150_000, help="a multiple of 1,500")
+    parser.add_argument("--pace", type=float, default=60, help="the seconds in which a minute is played")
+    parser.add_argument("--programs", type=Path, default=Path(sys.executable).parent)
+    given = parser.parse_args()
+    if given.pods <= 0 or given.pods % 1500:
+        parser.error("--pods must be a multiple of 1,500")
+    try:
+        whole = measure(given.programs, given.pods, given.pace)
+        # Usage is stamped in whole seconds, so faster loops would see repeats.
+        tenth = measure(given.programs, given.pods // 10, max(given.pace / 10, 2))
+    except (BenchmarkError, LabError) as error:
+        sys.exit(f"The run is void: {error}")
+    print(f"\n| | {given.pods // 10:,} pods | {given.pods:,} pods | At most | |\n|---|---|---|---|---|")
+    for name, value in whole.items():
+        print(f"| {name} | {tenth[name]:.2f} | {_judged(value, _TARGETS.get(name))} |")
+    for name, value in whole.items():
+        if name.endswith(("CPU a loop (s)", "peak memory (MiB)")):
+            print(f"| {name}, ratio | | {_judged(value / tenth[name], _MOST_SCALING)} |")
+
+
+def _judged(value: float, most: float | None) -> str:
+    return f"{value:.2f} | {most or ''} | {'missed' if most and value > most else ''}"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,13 @@
+# What the services cost to run. docs/cost.md has the method and the figures.
+
+# A folder with other builds of the three programs, such as upstream's, to run beside ours.
+PEER ?=
+BENCH_FLAGS ?=
+
+.PHONY: bench bench-limit
+
+bench: install
+	$(BIN)/python -m benchmarks.cost.comparison $(BENCH_FLAGS) $(BIN) $(PEER)
+
+bench-limit: install
+	$(BIN)/python -m benchmarks.cost.limit $(BENCH_FLAGS)
