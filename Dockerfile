@@ -1,5 +1,6 @@
 # Three images from one file: build with --target recommender, updater or admission-controller.
-# BASE_IMAGE needs a shell and `python` 3.11 or newer with venv.
+# BASE_IMAGE needs a shell, libstdc++, and `python` 3.11 or newer with venv.
+# Each image is started once as it is built, so that a missing library fails the build and not the rollout.
 ARG BASE_IMAGE=docker.io/library/python:3.13-slim
 
 FROM ${BASE_IMAGE} AS build
@@ -58,6 +59,7 @@ COPY --from=source /app/vpa_recommender /app/vpa_recommender
 COPY --from=source /entrypoints/recommender /recommender
 # numpy would start a thread for each of the node's cores, for linear algebra that is never used.
 ENV OPENBLAS_NUM_THREADS=1
+RUN /recommender --help >/dev/null
 EXPOSE 8942
 ENTRYPOINT ["/recommender"]
 
@@ -65,6 +67,7 @@ FROM runtime AS updater
 COPY --from=source /app/vpa_common /app/vpa_common
 COPY --from=source /app/vpa_updater /app/vpa_updater
 COPY --from=source /entrypoints/updater /updater
+RUN /updater --help >/dev/null
 EXPOSE 8943
 ENTRYPOINT ["/updater"]
 
@@ -73,5 +76,6 @@ COPY --from=admission-packages /app /app
 COPY --from=source /app/vpa_common /app/vpa_common
 COPY --from=source /app/vpa_admission /app/vpa_admission
 COPY --from=source /entrypoints/admission-controller /admission-controller
+RUN /admission-controller --help >/dev/null
 EXPOSE 8000 8944
 ENTRYPOINT ["/admission-controller"]

@@ -99,6 +99,16 @@ def test_replicas_that_start_together_share_one_certificate_and_renew_it_with_no
         assert not any("PRIVATE KEY" in each.log() for each in replicas)
 
 
+def test_a_configuration_and_secret_that_were_applied_afresh_are_filled_in_again(lab, namespace):
+    with installed(lab, shipped_without_pods()):
+        webhook = start_as_its_account(lab, "admission", *NO_CERTIFICATE_FILES, "--tls-secret-lifetime=60s")
+        webhook.wait_ready()
+        first = wait_for(lambda: served_certificate(lab, webhook), "the registration")
+        lab.api.patch(*CONFIGURATION, {"webhooks": None})
+        lab.api.patch("Secret", "vpa-webhook-certs", {"data": None}, "kube-system")
+        wait_for(lambda: served_certificate(lab, webhook) != first, "a new certificate that is trusted")
+
+
 def test_our_own_pods_are_admitted_while_a_mandatory_webhook_is_down(lab, namespace):
     pod = add_recommended_workload(lab, namespace)
     flags = ("--webhook-failure-policy-fail", f"--vpa-object-namespace={namespace}", "--webhook-labels=a:b")

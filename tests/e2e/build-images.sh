@@ -20,7 +20,7 @@ from_scratch() { # image, source, destination, config flags...
 
 mkdir -p "$cache/images"
 if ! $engine inspect --type image $base >/dev/null 2>&1; then
-    mmdebstrap --quiet --variant=essential --include=python3,python3-venv,python-is-python3 \
+    mmdebstrap --quiet --variant=essential --include=libstdc++6,python3,python3-venv,python-is-python3 \
         --customize-hook='for file in resolv.conf hostname apt/sources.list; do : > "$1/etc/$file"; done' \
         trixie "$cache/base.tar"
     from_scratch $base "$cache/base.tar" / --env PATH=/usr/local/bin:/usr/bin:/bin

@@ -1,5 +1,6 @@
 """The lab's control plane, made reachable from pods, with two real nodes. It runs only in sandbox.sh."""
 
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -69,9 +70,9 @@ class Cluster:
 
     def run(self, program, *arguments):
         command = [find_program(program), f"--kubeconfig={self.kubeconfig}", *arguments]
-        home = {"HOME": str(self.directory)}
-        done = subprocess.run(command, capture_output=True, text=True, env=home, stdin=subprocess.DEVNULL)
-        assert done.returncode == 0, f"{program} {arguments}: {done.stderr}"
+        env = {"HOME": str(self.directory), "PATH": os.defpath}
+        done = subprocess.run(command, capture_output=True, text=True, env=env, stdin=subprocess.DEVNULL)
+        assert done.returncode == 0, f"{program} {arguments}: {done.stdout}{done.stderr}"
         return done.stdout
 
     def kubectl(self, *arguments):

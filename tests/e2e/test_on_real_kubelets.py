@@ -33,8 +33,10 @@ def wait_until_running(cluster, namespace):
 
     def running():
         pods = cluster.api.list("Pod", namespace, OURS)
+        if crashed := [pod["metadata"]["name"] for pod in pods if container_status(pod)["restartCount"]]:
+            pytest.fail(f"{crashed} crashed")
         assert len(pods) == 4 and not any("deletionTimestamp" in pod["metadata"] for pod in pods)
-        assert all(pod["status"]["containerStatuses"][0]["ready"] for pod in pods)
+        assert all(container_status(pod)["ready"] for pod in pods)
         assert cluster.api.get("MutatingWebhookConfiguration", "vpa-webhook-config")["webhooks"]
         return pods
 
@@ -43,6 +45,14 @@ def wait_until_running(cluster, namespace):
     bare = objects.vpa("probe", "default", "Deployment", mode=None)
     wait_for(lambda: cluster.api.request("POST", path, bare)["spec"]["updatePolicy"], "the webhook's default")
     return pods
+
+
+def filled_in(cluster, namespace):
+    """What the webhook has written into objects that the manifests hold empty."""
+    configuration = cluster.api.get("MutatingWebhookConfiguration", "vpa-webhook-config")
+    return configuration["webhooks"], cluster.api.get("Secret", "vpa-webhook-certs", namespace)["data"][
+        "tls.crt"
+    ]
 
 
 def agents(cluster, name):
@@ -104,6 +114,13 @@ def test_one_command_installs_restricted_pods_that_share_a_certificate(cluster):
     assert len({shell(cluster, pod, fetch) for pod in webhooks}) == 1
 
 
+def test_applying_again_changes_nothing(cluster):
+    before = filled_in(cluster, "kube-system")
+    cluster.kubectl("diff", "--kustomize", MANIFESTS)
+    cluster.kubectl("apply", "--kustomize", MANIFESTS)
+    assert filled_in(cluster, "kube-system") == before
+
+
 @pytest.mark.parametrize("service", ["recommender", "updater", "admission-controller"])
 def test_image_holds_only_what_its_service_needs(cluster, service):
     pod = cluster.api.list("Pod", "kube-system", {"app": f"vpa-{service}"})[0]
@@ -115,6 +132,11 @@ def test_image_holds_only_what_its_service_needs(cluster, service):
     find = f"import importlib.util as u; print(*filter(u.find_spec, {json.dumps(modules)}))"
     assert shell(cluster, pod, f"python -c '{find}'").split() == ["numpy"] * (service == "recommender")
     assert shell(cluster, pod, "ls /app/vpa_common/__pycache__/*.pyc")
+
+    # The services load these only when a flag asks for them.
+    shell(cluster, pod, "python -c 'import kubernetes.aio.config'")
+    if service == "recommender":
+        shell(cluster, pod, "python -c 'import vpa_recommender.history.client'")
 
 
 def test_new_flags_roll_out_and_the_leases_change_hands(cluster):
@@ -181,7 +203,6 @@ def test_an_oom_kill_raises_the_target_of_that_node_alone(cluster):
 def test_the_services_never_crashed_or_lacked_a_permission(cluster):
     for pod in wait_until_running(cluster, "kube-system"):
         log = cluster.log(pod)
-        assert container_status(pod)["restartCount"] == 0
         assert "Traceback" not in log and "forbidden" not in log.lower(), log
     for (namespace, pod, _), (*_, cores, memory) in sorted(cluster.metrics.usage.items()):
         if namespace == "kube-system":
@@ -201,6 +222,9 @@ def test_with_helm_our_pods_start_while_a_mandatory_webhook_is_down(cluster):
         "helm", "install", *release, MANIFESTS / "chart", "--set=admissionController.failurePolicy=Fail"
     )
     wait_until_running(cluster, "vpa")
+    before = filled_in(cluster, "vpa")
+    cluster.run("helm", "upgrade", *release, MANIFESTS / "chart", "--reuse-values")
+    assert filled_in(cluster, "vpa") == before
 
     cluster.kubectl("scale", "deployment", "--all", "--namespace=vpa", "--replicas=0")
     wait_for(lambda: not cluster.api.list("Pod", labels=OURS), "the services to end")
