@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from vpa_cli.demo.command import demo
 from vpa_cli.errors import CliError
 from vpa_cli.output import printable
 
@@ -21,6 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+for command in (demo,):
+    app.command()(command)
 
 
 def _show_version(is_asked: bool) -> None:

@@ -1,0 +1,35 @@
+"""Prints each node's usage beside what the two VPAs made its pods request."""
+
+from collections.abc import Mapping
+
+from vpa_cli.demo.scenario import NODES
+from vpa_cli.output import print_table, say
+from vpa_cli.units import short_amount
+from vpa_common.api.quantity import SIZED_RESOURCES, Amounts
+
+Requests = Mapping[str, Amounts]  # By node.
+
+_HEADERS = ("NODE", "CPU USED", "PLAIN", "SCOPED", "  MEMORY USED", "PLAIN", "SCOPED")
+
+
+def print_comparison(plain: Requests, scoped: Requests) -> None:
+    used = {node.name: node.usage for node in NODES}
+    columns = [(resource, each) for resource in SIZED_RESOURCES for each in (used, plain, scoped)]
+    rows = [
+        [node, *(short_amount(resource, each[node][resource]) for resource, each in columns)] for node in used
+    ]
+    rows.append([""] * len(_HEADERS))
+    for title, sign in (("Wasted", 1), ("Short", -1)):
+        totals = (
+            "" if each is used else short_amount(resource, _excess(each, used, resource, sign))
+            for resource, each in columns
+        )
+        rows.append([title, *totals])
+    print_table(_HEADERS, rows, right=range(1, len(_HEADERS)))
+    say()
+    say("PLAIN and SCOPED are the requests of the pods that the API server now holds.")
+    say("Wasted is requested but not used. Short is used but not requested.")
+
+
+def _excess(requests: Requests, used: Requests, resource: str, sign: int) -> int:
+    return sum(max(sign * (requests[node][resource] - used[node][resource]), 0) for node in used)
