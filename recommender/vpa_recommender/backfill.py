@@ -8,27 +8,21 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-import numpy as np
-
-from vpa_common.aggregation.buckets import to_amounts
-from vpa_common.aggregation.feeds import window_peaks
-from vpa_common.aggregation.store import MEMORY_PEAK_WEIGHT, AggregateKey, AggregateStore, Remainder
+from vpa_common.aggregation.store import AggregateStore
 from vpa_common.api.meta import WorkloadId
-from vpa_common.api.vpa import ABSENT, Vpa
+from vpa_common.api.vpa import Vpa
 from vpa_common.kube.cluster import Cluster
 from vpa_common.runtime.loop import in_turns
-from vpa_common.sizing.groups import POD_LABEL_SCOPES, scopes_from
 from vpa_common.sizing.reasons import Reason, Why
-from vpa_recommender.history.matching import belongs_to
-from vpa_recommender.history.model import ContainerHistory, HistoryError, PodHistory
+from vpa_recommender.history.model import HistoryError, PodHistory
 from vpa_recommender.history.settings import HistorySettings
-from vpa_recommender.lifetimes import GroupState, Lifetimes
+from vpa_recommender.lifetimes import Lifetimes
+from vpa_recommender.seeding import Seeder, was_pod_of
 
 log = logging.getLogger(__name__)
 
 _LONGEST_HOLD_SECONDS = 30
 _LONGEST_RETRY_SECONDS = {Reason.HistoryUnavailable: 120, Reason.HistoryEmpty: 1800}
-_USUAL_SAMPLE_SECONDS = 60
 
 
 @dataclass
@@ -55,12 +49,12 @@ class Backfill:
         """The store is changed only while holding `passing`, so never in the middle of a pass."""
         from vpa_recommender.history.reader import PrometheusHistory  # Its libraries are large.
 
-        self._reader, self._step = PrometheusHistory(settings), settings.step
-        self._cluster, self._store, self._lifetimes = cluster, store, lifetimes
-        self._memory_interval, self._pass_interval, self._passing = memory_interval, pass_interval, passing
-        self._loaded: set[tuple[WorkloadId, str]] = (
-            set()
-        )  # With each scope key; the empty one is workload-wide.
+        self._reader = PrometheusHistory(settings)
+        self._seeder = Seeder(cluster, store, lifetimes, memory_interval, settings.step)
+        self._cluster, self._store = cluster, store
+        self._pass_interval, self._passing = pass_interval, passing
+        # With each scope key; the empty one is workload-wide.
+        self._loaded: set[tuple[WorkloadId, str]] = set()
         self._attempts: dict[str, _Attempts] = {}
 
     def why_not_loaded(self, vpa: Vpa) -> Why | None:
@@ -127,59 +121,16 @@ class Backfill:
 
     async def _fill(self, vpa: Vpa, candidates: list[PodHistory], now: float) -> None:
         target, missing = vpa.target, self._missing_keys(vpa)
-        workload = self._cluster.workload(target)
-        selector = workload.selector() if workload else None
-        selects = selector.matches if selector else lambda _: False
-        pods = [
-            pod async for pod in in_turns(candidates) if belongs_to(pod, target.kind, target.name, selects)
-        ]
+        is_ours = was_pod_of(self._cluster, target)
+        pods = [pod async for pod in in_turns(candidates) if is_ours(pod)]
         if not pods:
             self._retry_later(
                 vpa, Why(Reason.HistoryEmpty, f"Prometheus has no usage for the pods of {target}")
             )
             return
-        # From its first live sample on, a series has what Prometheus has.
-        live_since = {
-            series: min(filter(None, self._store.first[list(rows.values())].tolist()), default=now)
-            for series, rows in self._store.rows.get(target, {}).items()
-        }
+        add = self._seeder.adder(vpa, missing, now)
         async for pod in in_turns(pods):
-            scopes = scopes_from(vpa.spec.scope_keys, lambda key, pod=pod: self._label(pod, key))  # type: ignore[misc]
-            for position, scope in enumerate((None, *scopes)):
-                for name, history in (
-                    pod.containers.items() if (scope.key if scope else "") in missing else ()
-                ):
-                    key = AggregateKey(target, name, Remainder.REMAINDER, scope)
-                    self._add(key, history, live_since.get((name, scope), now))
-                    if scope:
-                        latest = max([0.0, *history.cpu_times[-1:], *history.memory_times[-1:]])
-                        self._lifetimes.remember(
-                            target, scope, GroupState(float(now - latest), scopes[position:])
-                        )
+            add(pod)
         self._loaded.update((target, key) for key in missing)
         self._attempts.pop(vpa.metadata.uid, None)
         log.info("Loaded the history of %d pods", len(pods), extra={"vpa": "/".join(vpa.key)})
-
-    def _add(self, key: AggregateKey, history: ContainerHistory, until: float) -> None:
-        row, stands_for = self._store.row(key), max(self._step / _USUAL_SAMPLE_SECONDS, 1)
-        kept = history.cpu_times <= until
-        times, amounts = history.cpu_times[kept], to_amounts(history.cpu_millicores[kept])
-        # Coarse points hide bursts, so they narrow the workload's bounds no faster than upstream's do.
-        # A group's warm-up is about time, and there they count in full.
-        self._store.add_cpu(
-            np.full(len(times), row), amounts, times, stands_for, stands_for if key.scope else 1
-        )
-        kept = history.memory_times <= until
-        if kept.any():
-            interval = self._memory_interval(key.workload, key.container)
-            ends, peaks = window_peaks(
-                history.memory_times[kept], to_amounts(history.memory_bytes[kept]), interval
-            )
-            self._store.memory.add(np.full(len(ends), row), peaks, MEMORY_PEAK_WEIGHT, ends)
-
-    def _label(self, pod: PodHistory, key: str) -> str | None:
-        if key in POD_LABEL_SCOPES:
-            return pod.name if key == POD_LABEL_SCOPES[0] else pod.name.rpartition("-")[2]
-        node = self._cluster.node(pod.node_name or "")
-        live = node.labels.get(key, ABSENT) if node else None
-        return pod.node_label(key) or live

@@ -1,5 +1,6 @@
 """Reads a trace. A row that can't be trusted stops the reading, and is named by its line."""
 
+import unicodedata
 from array import array
 from collections.abc import Callable
 from functools import lru_cache
@@ -27,8 +28,7 @@ def read_trace(file: BinaryIO) -> Series:
         except ValueError:
             raise TraceError(f"line {line}: {_first_problem(row)}") from None
         if (values := flat.get(name)) is None:
-            if not name or "\n" in name:
-                raise TraceError(f"line {line}: series is empty, or has a quote that is never closed")
+            _check_name(name, line)
             if len(flat) == MOST_SERIES:
                 raise TraceError(f"line {line}: there are more than the limit of {MOST_SERIES:,} series")
             values = flat[name] = array("d")
@@ -38,6 +38,17 @@ def read_trace(file: BinaryIO) -> Series:
     tables = {name: _in_time_order(name, flat.pop(name)) for name in sorted(flat)}
     _check_span(list(tables.values()))
     return {name: Points(*table[:, 1:].T) for name, table in tables.items()}
+
+
+def _check_name(name: str, line: int) -> None:
+    """A character that can't be seen would split one series in two."""
+    if not name:
+        raise TraceError(f"line {line}: series is empty: fill it in, or remove the row")
+    if any(unicodedata.category(character) == "Cc" for character in name):
+        raise TraceError(
+            f"line {line}: series is {name[:40]!r}: remove the line break or control character, "
+            "or close the quote"
+        )
 
 
 def _first_problem(row: Cells) -> str:
@@ -60,10 +71,10 @@ def _in_time_order(name: str, values: "array[float]") -> np.ndarray:
     if len(clashes := np.flatnonzero(is_same[:, 1] & ~is_same[:, 2:].all(axis=1))):
         first, second = table[clashes[0] : clashes[0] + 2, 0]
         raise TraceError(
-            f"line {second:.0f}: series {name[:60]!r} has other values for the same time on line {first:.0f}: "
+            f"line {second:.0f}: series {name[:60]!r} has other values for this time on line {first:.0f}: "
             "give each pod its own series, and check that no spreadsheet rounded the timestamps"
         )
-    return table[np.append(True, ~is_same[:, 1])]
+    return np.asarray(table[np.append(True, ~is_same[:, 1])])
 
 
 def _check_span(tables: list[np.ndarray]) -> None:

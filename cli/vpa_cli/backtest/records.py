@@ -148,5 +148,6 @@ def _names(header: list[str]) -> list[str]:
 
 
 def _is_filler(row: list[str]) -> bool:
-    """An empty row or a comment."""
-    return "".join(row).strip(_PADDING)[:1] in ("", "#")
+    """An empty row, a comment, or the fence of a pasted block. A spreadsheet's #N/A is none of them."""
+    text = "".join(row).strip(_PADDING)
+    return not text or (text.startswith(("#", "```")) and sum(map(bool, row)) < len(COLUMNS))

@@ -131,7 +131,7 @@ def _seen_by_passes(series: int, points: Points) -> _Samples:
     # A gap that is longer than the one before it is missing data, which the next sample does not describe.
     usual = np.concatenate([gaps[:2], gaps[1:-1]])
     return _Samples(
-        passes * float(PASS_SECONDS),
+        (passes * PASS_SECONDS).astype(np.float64),
         np.full(len(passes), series),
         to_amounts(np.round(points.cores[is_latest] * 1000, 6)),
         to_amounts(points.memory_bytes[is_latest]),

@@ -86,7 +86,8 @@ def _read(path: Path) -> Series:
 def _warn_of_doubts(trace: Series, scores: dict[str, Figures]) -> None:
     if brief := [name for name in trace if name not in scores]:
         warn(
-            f"{len(brief):,} of {len(trace):,} series end within the warm-up and are not scored, such as {brief[0]!r}"
+            f"{len(brief):,} of {len(trace):,} series end within the warm-up and are not scored, "
+            f"such as {brief[0]!r}"
         )
     if 0 < max(each.memory_bytes.max() for each in trace.values()) < MEBIBYTE:
         warn("no memory_bytes reaches 1 MiB: check that the column is in bytes")

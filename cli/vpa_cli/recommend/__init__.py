@@ -1,0 +1,1 @@
+"""`vpa recommend`: recommendations from Prometheus, with nothing installed in the cluster."""

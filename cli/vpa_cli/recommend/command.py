@@ -1,0 +1,102 @@
+"""The options of `vpa recommend`."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from vpa_cli.errors import CliError
+from vpa_cli.options import AllNamespaces, Context, Format, Kubeconfig, Namespace, Output, Where
+
+
+class Mode(StrEnum):
+    OFF = "Off"
+    INITIAL = "Initial"
+    RECREATE = "Recreate"
+    IN_PLACE_OR_RECREATE = "InPlaceOrRecreate"
+
+
+def _option(name: str, metavar: str, text: str, **more: Any) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, **more)
+
+
+def _credential(name: str, metavar: str, text: str) -> Any:
+    """Each can come from the environment, which keeps it out of the list of processes."""
+    return _option(f"--{name}", metavar, text, envvar=name.upper().replace("-", "_"))
+
+
+def recommend(
+    prometheus: Annotated[str, _option("--prometheus", "URL", "The server that holds the usage.")],
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[WORKLOAD]...", help="NAME or KIND/NAME. The default is all."),
+    ] = None,
+    manifests: Annotated[
+        bool, typer.Option("--manifests", help="Print a VPA for each workload, with the suggested scope.")
+    ] = False,
+    mode: Annotated[
+        Mode | None,
+        typer.Option("--mode", case_sensitive=False, help="The manifests' updateMode. The default is Off."),
+    ] = None,
+    scopes: Annotated[
+        list[str] | None, _option("--scope", "KEY", "Compare this node label too. Repeatable.")
+    ] = None,
+    length: Annotated[str, _option("--history-length", "DURATION", "How far back to read.")] = "8d",
+    resolution: Annotated[
+        str, _option("--history-resolution", "DURATION", "The step between points.")
+    ] = "1h",
+    cluster_filter: Annotated[
+        str, _option("--prometheus-cluster-filter", "LABEL=VALUE", "Picks one cluster in a shared store.")
+    ] = "",
+    ca_file: Annotated[
+        str, _option("--prometheus-ca-file", "FILE", "A CA to check its certificate against.")
+    ] = "",
+    insecure: Annotated[
+        bool, typer.Option("--prometheus-insecure", help="Do not check its certificate.")
+    ] = False,
+    token_file: Annotated[
+        str, _option("--prometheus-bearer-token-file", "FILE", "Holds a bearer token.")
+    ] = "",
+    token: Annotated[str, _credential("prometheus-bearer-token", "TOKEN", "A bearer token.")] = "",
+    username: Annotated[str, _credential("prometheus-username", "NAME", "For basic authentication.")] = "",
+    password: Annotated[str, _credential("prometheus-password", "TEXT", "For basic authentication.")] = "",
+    timeout: Annotated[
+        str, _option("--prometheus-query-timeout", "DURATION", "The limit for one query.")
+    ] = "5m",
+    assignments: Annotated[
+        list[str] | None, _option("--set", "NAME=VALUE", "Another flag of the recommender. Repeatable.")
+    ] = None,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    output: Output = Format.TABLE,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Recommend sizes and scopes from Prometheus. Nothing has to be installed in the cluster."""
+    from vpa_cli.recommend.run import Request, run
+
+    if mode and not manifests:
+        raise CliError("--mode sets the updateMode of manifests: add --manifests")
+    flags = {
+        "prometheus-address": prometheus,
+        "history-length": length,
+        "history-resolution": resolution,
+        "prometheus-cluster-filter": cluster_filter,
+        "prometheus-ca-file": ca_file,
+        "prometheus-insecure": str(insecure),
+        "prometheus-bearer-token-file": token_file,
+        "prometheus-bearer-token": token,
+        "username": username,
+        "password": password,
+        "prometheus-query-timeout": timeout,
+    }
+    run(
+        Request(
+            Where(kubeconfig, context, namespace, all_namespaces),
+            names or [],
+            scopes or [],
+            [*(f"{name}={value}" for name, value in flags.items()), *(assignments or [])],
+            (mode or Mode.OFF).value if manifests else None,
+            output,
+        )
+    )

@@ -1,0 +1,163 @@
+"""Sets the candidate scopes of one workload side by side, and picks one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from vpa_cli.recommend.manifests import manifest
+from vpa_cli.recommend.sizing import DryRecommender, Published
+from vpa_cli.recommend.workloads import Subject
+from vpa_common.aggregation.settings import EstimatorSettings
+from vpa_common.api.pod import Role
+from vpa_common.api.quantity import SIZED_RESOURCES, Amounts, to_amounts
+from vpa_common.api.vpa import HOSTNAME, INSTANCE_TYPE, decode_vpa
+from vpa_common.sizing.groups import POD_LABEL_SCOPES, GroupIndex
+from vpa_recommender.history.model import PodHistory
+
+ORDINAL = POD_LABEL_SCOPES[0]
+# The scope that gives each pod a group to itself.
+_FINEST = {"DaemonSet": HOSTNAME, "StatefulSet": ORDINAL}
+_SAVING_WORTH_A_SCOPE = 0.1
+
+Uses = dict[tuple[str, str, str], float]  # By pod, container and resource.
+
+
+class Size(NamedTuple):
+    """One container of one live pod."""
+
+    pod: str
+    node: str
+    group: str | None  # The pod's value for the scope, if there is one and it is known.
+    container: str
+    request: Amounts
+    target: Amounts  # Only what is recommended.
+
+    def gets(self, resource: str) -> int:
+        return self.target.get(resource, self.request.get(resource, 0))
+
+
+class Shortfall(NamedTuple):
+    pod: str
+    node: str
+    container: str
+    resource: str
+    gets: int
+    uses: int
+
+
+@dataclass(frozen=True)
+class Candidate:
+    scope: str
+    groups: GroupIndex
+    sizes: list[Size]
+    shortfalls: list[Shortfall]  # The worst first.
+
+    def total(self, resource: str) -> int:
+        return sum(size.gets(resource) for size in self.sizes)
+
+    @property
+    def short_pods(self) -> int:
+        return len({each.pod for each in self.shortfalls})
+
+    @property
+    def group_count(self) -> int:
+        return sum(scope is not None and scope.key == self.scope for scope in self.groups.entries)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    subject: Subject
+    history_seconds: float
+    today: Candidate  # The requests as they are.
+    candidates: list[Candidate]  # The first has no scope.
+    suggested: Candidate
+    judged_pods: int  # Those with a history of their own, which can so be found short.
+
+    def saving(self, candidate: Candidate, resource: str) -> int:
+        """Negative if it reserves more than today's requests."""
+        return self.today.total(resource) - candidate.total(resource)
+
+
+def compare(
+    subject: Subject, past: Sequence[PodHistory], recommender: DryRecommender, more_scopes: Sequence[str]
+) -> Comparison:
+    published = {
+        scope: recommender.publish(
+            decode_vpa(msgspec.json.encode(manifest(subject, scope, subject.id.name, "Off"))),
+            subject.pods,
+            past,
+        )
+        for scope in _scopes(subject, more_scopes, recommender.cluster.nodes.is_available)
+    }
+    finest = published.get(_FINEST.get(subject.id.kind, "-"))
+    margin = recommender.settings[EstimatorSettings].recommendation_margin_fraction
+    uses = dict(_own_uses(finest, margin)) if finest else {}
+    candidates = [
+        _candidate(scope, each.groups, list(_sizes(scope, each)), uses) for scope, each in published.items()
+    ]
+    unscoped = candidates[0]
+    today = _candidate("", unscoped.groups, [size._replace(target={}) for size in unscoped.sizes], uses)
+    span = max((estimate.span for estimate in published[""].estimates.values()), default=0.0)
+    return Comparison(
+        subject, span, today, candidates, _pick(subject, candidates), len({key[0] for key in uses})
+    )
+
+
+def _scopes(subject: Subject, more: Sequence[str], knows_nodes: bool) -> list[str]:
+    """From the coarsest to the finest."""
+    kind = subject.id.kind
+    if kind not in _FINEST or not subject.pods:
+        return [""]
+    keys = [INSTANCE_TYPE, *(key for key in more if key not in _FINEST.values()), HOSTNAME, ORDINAL]
+    usable = (key for key in keys if (kind == "StatefulSet" if key in POD_LABEL_SCOPES else knows_nodes))
+    return ["", *dict.fromkeys(usable)]
+
+
+def _sizes(key: str, published: Published) -> Iterator[Size]:
+    for pod, scopes in published.placed:
+        advice = published.groups.advise(pod, scopes).containers
+        group = scopes[0].value if scopes and scopes[0].key == key else None
+        for each in pod.current:
+            if each.role is not Role.INIT:
+                target = to_amounts(advice[each.name].target) if each.name in advice else {}
+                yield Size(pod.name, pod.known_node, group, each.name, each.resources.requests, target)
+
+
+def _own_uses(finest: Published, margin: float) -> Iterator[tuple[tuple[str, str, str], float]]:
+    """The percentile that a pod's own target rests on, with no margin, floor or warm-up."""
+    for pod, scopes in finest.placed:
+        is_own = scopes and scopes[0].key in _FINEST.values()
+        for container in pod.current if is_own else ():
+            if estimate := finest.estimates.get((container.name, scopes[0])):
+                for resource, band in zip(SIZED_RESOURCES, (estimate.cpu, estimate.memory), strict=True):
+                    if band:
+                        yield (pod.name, container.name, resource), band[1] / (1 + max(margin, 0))
+
+
+def _candidate(scope: str, groups: GroupIndex, sizes: list[Size], uses: Uses) -> Candidate:
+    shortfalls = [
+        Shortfall(size.pod, size.node, size.container, resource, size.gets(resource), used)
+        for size in sizes
+        for resource in SIZED_RESOURCES
+        if (used := int(uses.get((size.pod, size.container, resource), 0))) > size.gets(resource)
+    ]
+    shortfalls.sort(key=lambda each: (each.gets / each.uses, each.pod))
+    return Candidate(scope, groups, sizes, shortfalls)
+
+
+def _pick(subject: Subject, candidates: list[Candidate]) -> Candidate:
+    """A finer scope has less history in each group, so it has to earn its place."""
+    best = candidates[0]
+    for finer in candidates[1:]:
+        # A StatefulSet's pod is admitted before it has a node, so only its ordinal survives an eviction.
+        if subject.id.kind == "StatefulSet" and finer.scope not in POD_LABEL_SCOPES:
+            continue
+        saves = any(
+            finer.total(resource) < (1 - _SAVING_WORTH_A_SCOPE) * best.total(resource)
+            for resource in SIZED_RESOURCES
+        )
+        if finer.short_pods < best.short_pods or (saves and finer.short_pods == best.short_pods):
+            best = finer
+    return best

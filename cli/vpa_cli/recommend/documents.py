@@ -1,0 +1,86 @@
+"""The result as plain values, for JSON, YAML and CSV."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+from vpa_cli.recommend.comparing import Candidate, Comparison, Size
+from vpa_common.api.meta import WorkloadId
+from vpa_common.api.quantity import CPU, MEMORY, SIZED_RESOURCES, to_amounts
+from vpa_common.api.vpa import ContainerRecommendation
+
+_SIZE_COLUMNS = (
+    "cpu_request_millicores",
+    "cpu_target_millicores",
+    "memory_request_bytes",
+    "memory_target_bytes",
+)
+COLUMNS = ("namespace", "kind", "name", "scope", "suggested", "group", "container", "pods", *_SIZE_COLUMNS)
+_UNITS = {CPU: "millicores", MEMORY: "bytes"}
+
+
+def document(comparisons: Sequence[Comparison], skipped: dict[WorkloadId, str]) -> dict[str, Any]:
+    return {
+        "workloads": [_workload(each) for each in comparisons],
+        "skipped": [_named(workload) | {"reason": reason} for workload, reason in skipped.items()],
+    }
+
+
+def rows(comparisons: Sequence[Comparison]) -> Iterator[dict[str, Any]]:
+    """One for each candidate, group and container."""
+    for comparison in comparisons:
+        for candidate in comparison.candidates:
+            shared = {"scope": candidate.scope, "suggested": candidate is comparison.suggested}
+            yield from (_named(comparison.subject.id) | shared | row for row in _recommendations(candidate))
+
+
+def _named(workload: WorkloadId) -> dict[str, Any]:
+    return {"namespace": workload.namespace, "kind": workload.kind, "name": workload.name}
+
+
+def _workload(comparison: Comparison) -> dict[str, Any]:
+    return _named(comparison.subject.id) | {
+        "pods": len(comparison.subject.pods),
+        "history_seconds": round(comparison.history_seconds),
+        "left_to_hpa": sorted(comparison.subject.scaled_by),
+        "today": _totals(comparison, comparison.today),
+        "suggested_scope": comparison.suggested.scope,
+        "candidates": [
+            {
+                "scope": each.scope,
+                **_totals(comparison, each),
+                **{f"{name}_saved_{_UNITS[name]}": comparison.saving(each, name) for name in SIZED_RESOURCES},
+                "recommendations": list(_recommendations(each)),
+                "shortfalls": [shortfall._asdict() for shortfall in each.shortfalls],
+            }
+            for each in comparison.candidates
+        ],
+    }
+
+
+def _totals(comparison: Comparison, candidate: Candidate) -> dict[str, int | None]:
+    totals = {f"{name}_{_UNITS[name]}": candidate.total(name) for name in SIZED_RESOURCES}
+    return {**totals, "short_pods": candidate.short_pods if comparison.judged_pods else None}
+
+
+def _recommendations(candidate: Candidate) -> Iterator[dict[str, Any]]:
+    """Requests and targets are means over the group's pods."""
+    alike: dict[tuple[str | None, str], list[Size]] = {}
+    for size in candidate.sizes:
+        alike.setdefault((size.group, size.container), []).append(size)
+    for (group, container), sizes in sorted(alike.items(), key=lambda item: (item[0][0] or "", item[0][1])):
+        row: dict[str, Any] = {"group": group, "container": container, "pods": len(sizes)}
+        for name, unit in _UNITS.items():
+            row[f"{name}_request_{unit}"] = round(fmean(size.request.get(name, 0) for size in sizes))
+            targets = [size.target[name] for size in sizes if name in size.target]
+            row[f"{name}_target_{unit}"] = round(fmean(targets)) if targets else None
+        yield row
+    if not alike:
+        yield from map(_without_pods, candidate.groups.entries[None])
+
+
+def _without_pods(entry: ContainerRecommendation) -> dict[str, Any]:
+    row: dict[str, Any] = {"group": None, "container": entry.container_name, "pods": 0}
+    for name, unit in _UNITS.items():
+        row |= {f"{name}_request_{unit}": None, f"{name}_target_{unit}": to_amounts(entry.target).get(name)}
+    return row

@@ -1,0 +1,153 @@
+"""Reads the cluster and Prometheus, compares the scopes of each workload, and prints."""
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby
+
+from vpa_cli.backtest.tuning import tuned
+from vpa_cli.errors import CliError
+from vpa_cli.options import Format, Where
+from vpa_cli.output import print_data, print_json, print_yaml, progress, warn
+from vpa_cli.recommend import documents
+from vpa_cli.recommend.comparing import Comparison, compare
+from vpa_cli.recommend.manifests import free_name, manifest
+from vpa_cli.recommend.sizing import DryRecommender
+from vpa_cli.recommend.tables import print_tables
+from vpa_cli.recommend.workloads import Subject, read_workloads
+from vpa_cli.units import counted
+from vpa_common.aggregation.settings import AggregationSettings, EstimatorSettings, RecommendationSettings
+from vpa_common.api.meta import WorkloadId
+from vpa_common.api.quantity import SIZED_RESOURCES
+from vpa_common.api.selector import LABEL_KEY_PATTERN
+from vpa_common.kube.cluster import Cluster
+from vpa_recommender.history.client import QueryTooLargeError
+from vpa_recommender.history.model import HistoryError, PodHistory
+from vpa_recommender.history.reader import PrometheusHistory
+from vpa_recommender.history.settings import HistorySettings
+from vpa_recommender.seeding import was_pod_of
+
+_NO_USAGE = "Prometheus has no usage for its containers"
+_DAY = 86400
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    where: Where
+    names: Sequence[str]
+    more_scopes: Sequence[str]
+    assignments: Sequence[str]
+    manifest_mode: str | None  # None for a report.
+    form: Format
+
+
+def run(request: Request) -> None:
+    groups = HistorySettings, AggregationSettings, EstimatorSettings, RecommendationSettings
+    settings = tuned(groups, request.assignments)
+    for key in request.more_scopes:
+        if not re.fullmatch(LABEL_KEY_PATTERN, key):
+            raise CliError(f"--scope: {key!r} is not a label key, such as karpenter.sh/nodepool")
+    if request.manifest_mode and request.form is Format.CSV:
+        raise CliError("--manifests prints YAML or JSON, not CSV")
+    with closing(_reader(settings[HistorySettings])) as history:
+        cluster, subjects = asyncio.run(read_workloads(request.where, request.names))
+        recommender = DryRecommender(cluster, settings, time.time())
+        comparisons, skipped = _compare_all(subjects, history, recommender, request.more_scopes)
+    if not comparisons:
+        raise CliError(_why_nothing(skipped, settings[HistorySettings]))
+    for reason in dict.fromkeys(skipped.values()):
+        warn(f"skipped {_listed([each for each in skipped if skipped[each] == reason])}: {reason}")
+    if brief := [each.subject.id for each in comparisons if each.history_seconds < _DAY]:
+        warn(f"less than a day of history, so peaks may be missing: {_listed(brief)}")
+    if request.manifest_mode:
+        _print_manifests(comparisons, cluster, request.manifest_mode, request.form)
+    elif request.form is Format.TABLE:
+        print_tables(comparisons, request.where.all_namespaces)
+    else:
+        document = documents.document(comparisons, skipped)
+        print_data(request.form, document, documents.rows(comparisons), documents.COLUMNS)
+
+
+def _reader(settings: HistorySettings) -> PrometheusHistory:
+    try:
+        return PrometheusHistory(settings)
+    except ValueError as error:
+        message = str(error).replace("--prometheus-address", "--prometheus")
+        raise CliError(message.replace("--username", "--prometheus-username")) from None
+
+
+def _compare_all(
+    subjects: list[Subject],
+    history: PrometheusHistory,
+    recommender: DryRecommender,
+    more_scopes: Sequence[str],
+) -> tuple[list[Comparison], dict[WorkloadId, str]]:
+    """A namespace at a time, so that only one's history is in memory."""
+    comparisons: list[Comparison] = []
+    skipped: dict[WorkloadId, str] = {}
+    with progress("Reading history") as show:
+        for namespace, neighbours in groupby(subjects, lambda each: each.id.namespace):
+            done = len(comparisons) + len(skipped)
+            show(f"Reading the history of {namespace} ({done} of {len(subjects)} workloads done)")
+            try:
+                past = history.read(namespace, recommender.now)
+            except QueryTooLargeError as error:
+                skipped.update({subject.id: str(error) for subject in neighbours})
+                continue
+            except HistoryError as error:
+                raise CliError(str(error)) from None
+            for subject in neighbours:
+                show(f"Sizing {subject.id} in {namespace}")
+                result = _compare_one(subject, past, recommender, more_scopes)
+                if isinstance(result, str):
+                    skipped[subject.id] = result
+                else:
+                    comparisons.append(result)
+    return comparisons, skipped
+
+
+def _compare_one(
+    subject: Subject, past: list[PodHistory], recommender: DryRecommender, more_scopes: Sequence[str]
+) -> Comparison | str:
+    """Or why it can't be done."""
+    if subject.scaled_by.issuperset(SIZED_RESOURCES):
+        return "an HPA scales it by both CPU and memory utilisation"
+    own = list(filter(was_pod_of(recommender.cluster, subject.id), past))
+    comparison = compare(subject, own, recommender, more_scopes)
+    return comparison if comparison.candidates[0].groups.entries[None] else _NO_USAGE
+
+
+def _why_nothing(skipped: dict[WorkloadId, str], settings: HistorySettings) -> str:
+    if other := next((each for each, reason in skipped.items() if reason != _NO_USAGE), None):
+        return f"cannot size {_listed([other])}: {skipped[other]}"
+    return (
+        f"Prometheus at {settings.public_address} has no usage for {_listed(list(skipped))}: check that it "
+        f"holds {settings.history_memory_metric} for this cluster, and any --prometheus-cluster-filter"
+    )
+
+
+def _print_manifests(comparisons: list[Comparison], cluster: Cluster, mode: str, form: Format) -> None:
+    if not cluster.vpas.is_available:
+        warn(f"{cluster.vpas.problem}, so existing VPAs were not looked for")
+    if covered := [each.subject.id for each in comparisons if each.subject.vpa_names]:
+        warn(f"no manifest for {_listed(covered)}: there is a VPA already")
+    taken, manifests = set(cluster.vpas.objects), []
+    for comparison in comparisons:
+        if not (subject := comparison.subject).vpa_names:
+            name = free_name(subject.id, taken)
+            taken.add((subject.id.namespace, name))
+            manifests.append(manifest(subject, comparison.suggested.scope, name, mode))
+    if form is Format.JSON:
+        print_json({"apiVersion": "v1", "kind": "List", "items": manifests})
+    else:
+        print_yaml(*manifests)
+
+
+def _listed(workloads: Sequence[WorkloadId]) -> str:
+    named = ", ".join(f"{each.kind} {each.namespace}/{each.name}" for each in workloads[:_MOST_NAMED])
+    rest = len(workloads) - _MOST_NAMED
+    return f"{named} and {counted(rest, 'other')}" if rest > 0 else named

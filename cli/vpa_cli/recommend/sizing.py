@@ -1,0 +1,66 @@
+"""What the recommender would publish for a VPA, had it just started from this history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vpa_common.aggregation.estimator import Estimate, PercentileEstimator
+from vpa_common.aggregation.feeds import Feeds
+from vpa_common.aggregation.settings import AggregationSettings, EstimatorSettings, RecommendationSettings
+from vpa_common.aggregation.store import AggregateStore, Series
+from vpa_common.api.pod import Pod, Role
+from vpa_common.api.vpa import Vpa, VpaStatus
+from vpa_common.kube.cluster import Cluster
+from vpa_common.runtime.flags import Settings
+from vpa_common.sizing.groups import GroupIndex, Scope, scopes_of
+from vpa_recommender.history.model import PodHistory
+from vpa_recommender.history.settings import HistorySettings
+from vpa_recommender.lifetimes import Lifetimes
+from vpa_recommender.publishing.recommending import Recommending
+from vpa_recommender.seeding import Seeder
+from vpa_recommender.settings import RecommenderSettings
+
+
+class Published(NamedTuple):
+    groups: GroupIndex
+    estimates: dict[Series, Estimate]
+    placed: list[tuple[Pod, tuple[Scope, ...]]]  # Each live pod, with its group and fallbacks.
+
+
+@dataclass(frozen=True)
+class DryRecommender:
+    cluster: Cluster
+    settings: Settings
+    now: float
+
+    def publish(self, vpa: Vpa, live: Sequence[Pod], past: Sequence[PodHistory]) -> Published:
+        aggregation, own = self.settings[AggregationSettings], RecommenderSettings()
+        keys, store = vpa.spec.scope_keys, AggregateStore(aggregation)
+        lifetimes = Lifetimes(Feeds(store), own.retention)
+        seeder = Seeder(
+            self.cluster,
+            store,
+            lifetimes,
+            lambda *_: aggregation.memory_aggregation_interval,
+            self.settings[HistorySettings].step,
+        )
+        add = seeder.adder(vpa, ("", *keys), self.now)
+        for each in past:
+            add(each)
+
+        placed = [(pod, scopes_of(keys, pod, self.cluster.node(pod.known_node))) for pod in live]
+        occupied = {scope: scopes[at + 1 :] for _, scopes in placed for at, scope in enumerate(scopes)}
+        lifetimes.age_groups([(vpa.target, occupied)], 0.0)
+
+        rows = dict(store.series_for(vpa.target, vpa.metadata.name))
+        estimator = PercentileEstimator(self.settings[EstimatorSettings])
+        estimates = dict(zip(rows, estimator(store.usage(list(rows.values()))), strict=True)) if rows else {}
+        containers = {
+            each.name: each.role for pod in live for each in pod.spec.containers if each.role is not Role.INIT
+        }
+        recommending = Recommending(self.settings[RecommendationSettings], own.recommender_interval)
+        groups = GroupIndex(VpaStatus(), vpa.spec.scope, ())
+        groups.entries.update(
+            recommending.entries(vpa, containers, estimates, lifetimes.groups.get(vpa.target, {}), {})
+        )
+        return Published(groups, estimates, placed)

@@ -1,0 +1,93 @@
+"""The result for people to read: the recommendations, and then the scopes side by side."""
+
+from collections.abc import Iterator, Sequence
+
+from vpa_cli.output import print_table, say
+from vpa_cli.recommend.comparing import ORDINAL, Candidate, Comparison, Size
+from vpa_cli.units import counted, short_amount, short_duration, short_range
+from vpa_common.api.quantity import CPU, MEMORY, SIZED_RESOURCES, to_amounts
+from vpa_common.api.vpa import HOSTNAME, INSTANCE_TYPE
+
+_SCOPE_NAMES = {"": "none", INSTANCE_TYPE: "instance type", HOSTNAME: "hostname", ORDINAL: "ordinal"}
+_RESOURCE_NAMES = {CPU: "CPU", MEMORY: "memory"}
+_MOST_SHORTFALLS = 5
+
+
+def print_tables(comparisons: Sequence[Comparison], with_namespace: bool) -> None:
+    headers = ["NAMESPACE", "WORKLOAD", "CONTAINER", "PODS", "HISTORY", "SCOPE"]
+    headers += ["CPU TODAY", "CPU TARGET", "MEMORY TODAY", "MEMORY TARGET"]
+    first = 0 if with_namespace else 1
+    print_table(headers[first:], [row[first:] for each in comparisons for row in _container_rows(each)])
+    for comparison in comparisons:
+        if len(comparison.candidates) > 1:
+            say()
+            _print_scopes(comparison)
+    say()
+    for resource, name in _RESOURCE_NAMES.items():
+        today = sum(each.today.total(resource) for each in comparisons)
+        after = sum(each.suggested.total(resource) for each in comparisons)
+        change = f"{short_amount(resource, abs(today - after))} {'less' if after <= today else 'more'}"
+        say(
+            f"Total {name}: {short_amount(resource, today)} requested today, "
+            f"{short_amount(resource, after)} as suggested ({change})."
+        )
+
+
+def _container_rows(comparison: Comparison) -> Iterator[list[object]]:
+    workload, suggested = comparison.subject.id, comparison.suggested
+    by_container: dict[str, list[Size]] = {}
+    for size in suggested.sizes:
+        by_container.setdefault(size.container, []).append(size)
+    whole = {entry.container_name: to_amounts(entry.target) for entry in suggested.groups.entries[None]}
+    for container in by_container or whole:
+        sizes = by_container.get(container, [])
+        row: list[object] = [workload.namespace, f"{workload.kind.lower()}/{workload.name}", container]
+        row += [len(sizes), short_duration(comparison.history_seconds), _scope_name(suggested)]
+        targets = [size.target for size in sizes] or [whole[container]]
+        for resource in SIZED_RESOURCES:
+            row.append(_spread(resource, [size.request.get(resource, 0) for size in sizes]))
+            is_left_alone = resource in comparison.subject.scaled_by
+            amounts = [target[resource] for target in targets if resource in target]
+            row.append("(HPA)" if is_left_alone else _spread(resource, amounts))
+        yield row
+
+
+def _print_scopes(comparison: Comparison) -> None:
+    workload, pods = comparison.subject.id, len(comparison.subject.pods)
+    say(f"{workload.kind} {workload.namespace}/{workload.name}, {counted(pods, 'pod')}", bold=True)
+    rows = []
+    for each in (comparison.today, *comparison.candidates):
+        is_today = each is comparison.today
+        row: list[object] = ["(today)" if is_today else _scope_name(each), each.group_count or "-"]
+        for resource in SIZED_RESOURCES:
+            row.append(short_amount(resource, each.total(resource)))
+            row.append("-" if is_today else _saving(comparison, each, resource))
+        row.append(each.short_pods if comparison.judged_pods else "?")
+        rows.append([*row, "<- suggested" if each is comparison.suggested else ""])
+    headers = ("SCOPE", "GROUPS", "CPU", "CPU SAVED", "MEMORY", "MEMORY SAVED", "PODS SHORT", "")
+    print_table(headers, rows, right=range(1, 7), indent=2)
+    if unjudged := pods - comparison.judged_pods:
+        say(f"  There is no history for the node or ordinal of {counted(unjudged, 'pod')}.")
+    if shortfalls := comparison.candidates[0].shortfalls:
+        say("  With no scope, these would get less than they use:")
+        for short in shortfalls[:_MOST_SHORTFALLS]:
+            say(
+                f"    {short.pod} on {short.node or 'no node'}, container {short.container}: "
+                f"{short_amount(short.resource, short.gets)} {_RESOURCE_NAMES[short.resource]}, "
+                f"but uses {short_amount(short.resource, short.uses)}"
+            )
+        if rest := shortfalls[_MOST_SHORTFALLS:]:
+            say(f"    and {len(rest):,} more, which -o json lists")
+
+
+def _saving(comparison: Comparison, candidate: Candidate, resource: str) -> str:
+    saved, today = comparison.saving(candidate, resource), comparison.today.total(resource)
+    return short_amount(resource, saved) + (f" ({saved / today:.0%})" if today else "")
+
+
+def _spread(resource: str, amounts: list[int]) -> str:
+    return short_range(resource, min(amounts), max(amounts)) if amounts else "-"
+
+
+def _scope_name(candidate: Candidate) -> str:
+    return _SCOPE_NAMES.get(candidate.scope, candidate.scope)

@@ -1,0 +1,98 @@
+"""The workloads to size, read once from a cluster that need have nothing of ours installed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from vpa_cli.errors import CliError
+from vpa_cli.options import Where
+from vpa_cli.output import warn
+from vpa_cli.snapshot import connect, read_once
+from vpa_cli.units import counted
+from vpa_common.api.meta import WorkloadId, workload_id
+from vpa_common.api.pod import Pod
+from vpa_common.api.pod_decoding import decode_pod
+from vpa_common.kube.cache import Cache
+from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.resources import HPAS, PODS
+from vpa_recommender.publishing.hpas import decode_hpa
+
+# These are worth sizing even while they have no pod, since they will have one again.
+_LASTING_KINDS = ("CronJob", "DaemonSet", "Deployment", "StatefulSet")
+# Under a custom controller these are replaced at each rollout, so a VPA must not name them.
+_PASSING_KINDS = ("Job", "ReplicaSet")
+_SHORT_KINDS = {"cj": "cronjob", "deploy": "deployment", "ds": "daemonset", "sts": "statefulset"}
+
+
+@dataclass
+class Subject:
+    """One workload."""
+
+    id: WorkloadId
+    pods: list[Pod] = field(default_factory=list)
+    scaled_by: set[str] = field(default_factory=set)  # Resources whose utilisation an HPA acts on.
+    vpa_names: list[str] = field(default_factory=list)
+
+
+async def read_workloads(where: Where, names: Sequence[str]) -> tuple[Cluster, list[Subject]]:
+    async with connect(where) as (client, namespace):
+        cluster = Cluster(client, namespace)
+        pods = cluster.watch(PODS, decode_pod, keep=lambda pod: not (pod.is_finished or pod.is_deleted))
+        hpas = cluster.watch(HPAS, decode_hpa)
+        needed: list[Cache[Any]] = [pods, cluster.workloads["ReplicaSet"]]
+        optional: list[Cache[Any]] = [cluster.nodes, hpas, *cluster.workloads.values()]
+        await read_once(dict.fromkeys([*needed, *optional, cluster.vpas]), needed)
+    for cache in optional:
+        if not cache.is_available:
+            warn(f"{cache.problem}; going on without them")
+
+    lasting = (
+        workload_id(each.namespace, "", kind, each.name)
+        for kind in _LASTING_KINDS
+        for each in cluster.workloads[kind].objects.values()
+    )
+    subjects = {identity: Subject(identity) for identity in lasting}
+    left_out = 0
+    for pod in pods.objects.values():
+        if target := _target_of(cluster, pod):
+            subjects.setdefault(target, Subject(target)).pods.append(pod)
+        else:
+            left_out += 1
+    if left_out and not names:
+        warn(f"left out {counted(left_out, 'pod')} with no controller, or with only a custom one")
+    for subject in subjects.values():
+        # A VPA may name the custom resource above the workload.
+        owners = cluster.index.owners(subject.id)
+        subject.vpa_names = sorted(
+            vpa.metadata.name for owner in owners for vpa in cluster.index.by_target.get(owner, {}).values()
+        )
+    for hpa in hpas.objects.values():
+        if scaled := subjects.get(hpa.target):
+            scaled.scaled_by.update(resource for resource, _ in hpa.utilisation_of)
+    place = f"namespace {namespace}" if namespace else "the cluster"
+    return cluster, _chosen([subjects[identity] for identity in sorted(subjects)], names, place)
+
+
+def _target_of(cluster: Cluster, pod: Pod) -> WorkloadId | None:
+    owners = cluster.index.owners(pod.controller)
+    top = next((owner for owner in reversed(owners) if owner.is_built_in), None)
+    return None if top and top.kind in _PASSING_KINDS and top != owners[-1] else top
+
+
+def _chosen(subjects: list[Subject], names: Sequence[str], place: str) -> list[Subject]:
+    if not subjects:
+        raise CliError(f"there are no workloads in {place}: choose a namespace with -n, or all with -A")
+    for name in names:
+        if not any(_is_named(subject.id, name) for subject in subjects):
+            raise CliError(f"there is no workload {name} in {place}")
+    return [each for each in subjects if not names or any(_is_named(each.id, name) for name in names)]
+
+
+def _is_named(workload: WorkloadId, text: str) -> bool:
+    """NAME, or KIND/NAME as kubectl takes it."""
+    kind, _, name = text.rpartition("/")
+    kind = kind.lower().partition(".")[0]
+    return name == workload.name and _SHORT_KINDS.get(kind, kind).removesuffix("s") in (
+        "",
+        workload.kind.lower(),
+    )
