@@ -10,9 +10,14 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from vpa_cli.backtest.command import backtest
 from vpa_cli.demo.command import demo
+from vpa_cli.doctor.command import doctor
 from vpa_cli.errors import CliError
+from vpa_cli.explain.command import explain
 from vpa_cli.output import printable
+from vpa_cli.recommend.command import recommend
+from vpa_cli.report.command import report
 
 _INTERRUPTED = 130
 
@@ -23,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-for command in (demo,):
+for command in (explain, report, recommend, doctor, backtest, demo):
     app.command()(command)
 
 

@@ -45,9 +45,7 @@ def run_demo(keep: bool) -> None:
             say()
             print_comparison(plain, scoped)
             say()
-            say(
-                f"That took {time.monotonic() - began:.0f} s. Kubelets and usage are played; all else is real."
-            )
+            say(f"Took {time.monotonic() - began:.0f} s. Kubelets and usage are played; all else is real.")
             say("For speed, passes come every second, 2 s of history counts as a day, and warm-up is off.")
             if keep:
                 _stay_up(lab)

@@ -1,0 +1,1 @@
+"""`vpa doctor`: whether the installation works, and how to cure it if not."""

@@ -1,0 +1,52 @@
+"""Checks the APIs that the services stand on: the CRDs and the metrics API."""
+
+from collections.abc import AsyncIterator
+
+from vpa_cli.doctor.findings import Finding, failure, ok
+from vpa_cli.doctor.patient import Patient
+from vpa_common.kube.client import ApiError
+from vpa_common.kube.installation import scope_would_be_pruned
+from vpa_common.kube.resources import CHECKPOINTS, GROUP_CHECKPOINTS, POD_METRICS, SLICES, VPAS
+from vpa_recommender.main import COMMAND_LINE as RECOMMENDER
+from vpa_recommender.settings import RecommenderSettings
+
+_APPLY_CRDS = "Run `kubectl apply --server-side --force-conflicts -f manifests/crds`."
+_EXTERNAL_METRICS = "external.metrics.k8s.io/v1beta1"
+
+
+async def check_crds(patient: Patient) -> AsyncIterator[Finding]:
+    """By discovery, which needs no permission."""
+    missing = []
+    for resource in (VPAS, CHECKPOINTS, GROUP_CHECKPOINTS, SLICES):
+        group = await patient.read(f"/apis/{resource.api_version}") or {}
+        if all(each["name"] != resource.plural for each in group.get("resources", ())):
+            missing.append(resource.kind)
+    if missing:
+        yield failure(f"These are not installed: {', '.join(missing)}.", _APPLY_CRDS)
+    if await scope_would_be_pruned(patient.client):
+        yield failure("The VPA's CRD is not this project's, and drops spec.scope.", _APPLY_CRDS)
+    elif not missing:
+        yield ok("All four are installed.")
+
+
+async def check_metrics(patient: Patient) -> AsyncIterator[Finding]:
+    settings = [each.settings[RecommenderSettings] for each in patient.services(RECOMMENDER)]
+    for is_external in sorted({each.use_external_metrics for each in settings}):
+        api, provider = (
+            (_EXTERNAL_METRICS, "the metrics adapter")
+            if is_external
+            else (POD_METRICS.api_version, "metrics-server")
+        )
+        # One namespace is proof enough, and the whole cluster's metrics come unpaged.
+        path = f"/apis/{api}" if is_external else POD_METRICS.path(patient.namespace or "kube-system")
+        try:
+            answer = await patient.read(path)
+        except ApiError as error:
+            if error.status == 403:
+                raise
+            cure = f"Check the pods of {provider}, and `kubectl get apiservices`."
+            yield failure(f"{api} does not answer: {error}", cure)
+        else:
+            yield (
+                ok(f"{api} answers.") if answer else failure(f"{api} is not served.", f"Install {provider}.")
+            )

@@ -1,0 +1,79 @@
+"""Checks the VPAs themselves: for rivals, for HPAs that they would fight, and for what they report."""
+
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+
+from vpa_cli.doctor.findings import Finding, failure, ok, skipped, warning
+from vpa_cli.doctor.patient import Patient
+from vpa_cli.observing import fill, gaps_in, new_view
+from vpa_cli.units import counted
+from vpa_common.api.codec import parse_time
+from vpa_common.api.meta import Key, WorkloadId
+from vpa_common.api.pod import Role
+from vpa_common.api.vpa import UpdateMode, Vpa
+from vpa_common.kube.resources import HPAS, VPAS
+from vpa_common.sizing.reasons import Reason, Why
+from vpa_recommender.publishing.conditions import findings
+from vpa_recommender.publishing.hpas import Hpa, decode_hpa
+from vpa_recommender.tracker import Members
+from vpa_updater.view import View
+
+_FAILURES = (Reason.Superseded, Reason.HpaConflict, Reason.ConfigUnsupported)
+_FIRST_STATUS_SECONDS = 180
+
+
+async def check_vpas(patient: Patient) -> AsyncIterator[Finding]:
+    """Conflicts are worked out here, since the recommender that reports them may be down."""
+    if await patient.read(VPAS.path(patient.namespace), limit="1") is None:
+        yield skipped("Their CRD is not installed.")
+        return
+    view = await new_view(patient.client, patient.namespace)
+    hpas = view.watch(HPAS, decode_hpa)
+    await fill(view)
+    hpas_of: dict[WorkloadId, list[Hpa]] = defaultdict(list)
+    for hpa in hpas.objects.values():
+        hpas_of[hpa.target].append(hpa)
+    members = _members(view)
+    problems = [
+        problem
+        for key, vpa in sorted(view.vpas.objects.items())
+        for problem in _problems(vpa, members[key], hpas_of[vpa.target])
+    ]
+    for finding in (*problems, *map(skipped, gaps_in(view))):
+        yield finding
+    if not problems:
+        yield ok(f"{counted(len(view.vpas.objects), 'VPA')}, with no conflict or complaint.")
+
+
+def _members(view: View) -> dict[Key, Members]:
+    members: dict[Key, Members] = defaultdict(Members)
+    for pod in view.pods.objects.values():
+        vpas = view.index.vpas_of(view.index.owners(pod.controller), pod.labels)
+        for vpa in vpas:
+            own = members[vpa.key]
+            own.pods += 1
+            own.containers |= {each.name: each.role for each in pod.current if each.role is not Role.INIT}
+            if vpa is not vpas[0]:
+                own.superseded_by = vpas[0].metadata.name
+    return members
+
+
+def _problems(vpa: Vpa, members: Members, hpas: list[Hpa]) -> Iterator[Finding]:
+    name, status = "/".join(vpa.key), vpa.status
+    whys = {
+        reason: Why(reason, each.message)
+        for each in status.conditions
+        if (reason := Reason.__members__.get(each.reason))
+        and reason not in (Reason.Superseded, Reason.HpaConflict)
+    } | {why.reason: why for why in findings(vpa, members, None, hpas)}
+    for reason, message in whys.values():
+        # A second VPA that is Off is a fair way to try out another scope.
+        if not (reason is Reason.Superseded and vpa.spec.mode is UpdateMode.OFF):
+            yield (failure if reason in _FAILURES else warning)(
+                f"{name}: {message.rstrip('.')}.", reason.cure
+            )
+    age = time.time() - parse_time(vpa.metadata.creation_timestamp)
+    if age > _FIRST_STATUS_SECONDS and not (status.conditions or status.recommendation):
+        cure = "Check that a recommender runs, and serves this namespace and `spec.recommenders`."
+        yield failure(f"{name}: no recommender has written its status.", cure)

@@ -1,0 +1,134 @@
+"""Asks the API server whether each service's account may do its job."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from vpa_admission.main import COMMAND_LINE as ADMISSION
+from vpa_admission.registration import CONFIGURATION, RegistrationSettings
+from vpa_admission.settings import AdmissionSettings
+from vpa_cli.doctor.findings import Finding, failure, ok, skipped, warning
+from vpa_cli.doctor.patient import Patient
+from vpa_cli.installed import Deployed, Service, webhook_lease_of
+from vpa_common.kube import resources as api
+from vpa_common.kube.election import ElectionSettings
+from vpa_common.runtime.settings import CommonSettings
+from vpa_recommender.main import COMMAND_LINE as RECOMMENDER
+from vpa_recommender.settings import RecommenderSettings
+from vpa_updater.main import COMMAND_LINE as UPDATER
+from vpa_updater.settings import UpdaterSettings
+
+_REVIEWS = api.Resource("authorization.k8s.io/v1", "subjectaccessreviews", "SubjectAccessReview")
+_READ, _WRITE = "list watch", "list watch create patch delete"
+_CURE = "Apply this project's roles: they are in the chart, and in manifests/base."
+
+
+class Need(NamedTuple):
+    verbs: str
+    resource: api.Resource
+    subresource: str = ""
+    is_vital: bool = True  # Without the others, only a feature is lost.
+    namespace: str | None = None  # None is wherever the service works.
+    name: str = ""
+
+
+def _shared_needs() -> Iterator[Need]:
+    yield Need(_READ, api.VPAS)
+    yield Need(_READ, api.NODES, namespace="", is_vital=False)
+    yield from (Need(_READ, each, is_vital=False) for each in (api.SLICES, *api.WORKLOADS.values()))
+
+
+def _lease_needs(namespace: str, name: str) -> Iterator[Need]:
+    yield Need("create", api.LEASES, namespace=namespace)
+    yield Need("get update", api.LEASES, namespace=namespace, name=name)
+
+
+def _election_needs(service: Service) -> Iterator[Need]:
+    if (given := service.settings[ElectionSettings]).leader_elect:
+        yield from _lease_needs(given.leader_elect_resource_namespace, given.leader_elect_resource_name)
+
+
+def _recommender_needs(service: Service) -> Iterator[Need]:
+    yield from (Need(_READ, api.PODS), Need("patch", api.VPAS, "status"), *_election_needs(service))
+    if not service.settings[RecommenderSettings].use_external_metrics:
+        yield Need("list", api.POD_METRICS)
+    yield from (
+        Need(_WRITE, each, is_vital=False) for each in (api.CHECKPOINTS, api.GROUP_CHECKPOINTS, api.SLICES)
+    )
+    yield from (Need(_READ, each, is_vital=False) for each in (api.HPAS, api.EVENTS))
+
+
+def _updater_needs(service: Service) -> Iterator[Need]:
+    yield from (Need(_READ, api.PODS), Need(_READ, api.LIMIT_RANGES), Need("get", api.VPAS))
+    yield from (Need("create", api.PODS, "eviction"), *_election_needs(service))
+    yield Need("patch", api.PODS, "resize", is_vital=False)
+    yield Need("patch", api.PODS, is_vital=False)
+    yield Need("create", api.EVENTS, is_vital=False)
+    yield Need(_READ, api.QUOTAS, is_vital=False)
+    if service.settings[UpdaterSettings].use_admission_controller_status:
+        namespace, name = webhook_lease_of(service)
+        yield Need("get", api.LEASES, namespace=namespace, name=name)
+
+
+def _webhook_needs(service: Service) -> Iterator[Need]:
+    own = service.settings[AdmissionSettings]
+    yield from (Need(_READ, api.LIMIT_RANGES), Need(_READ, api.QUOTAS, is_vital=False))
+    yield from _lease_needs(own.status_lease_namespace or service.home, own.status_lease_name)
+    if service.settings[RegistrationSettings].register_webhook:
+        yield Need("patch", api.WEBHOOK_CONFIGURATIONS, namespace="", name=CONFIGURATION)
+
+
+async def check_permissions(patient: Patient) -> AsyncIterator[Finding]:
+    if not patient.installation.deployments:
+        yield skipped("No Deployment was found, so there is no service account to ask about.")
+    for command_line, own_needs in (
+        (RECOMMENDER, _recommender_needs),
+        (UPDATER, _updater_needs),
+        (ADMISSION, _webhook_needs),
+    ):
+        for service in patient.installation.services(command_line):
+            assert service.deployed
+            served = service.settings[CommonSettings].vpa_object_namespace
+            needs = [
+                need._replace(verbs=verb, namespace=served if need.namespace is None else need.namespace)
+                for need in (*_shared_needs(), *own_needs(service))
+                for verb in need.verbs.split()
+            ]
+            answers = await asyncio.gather(*(_is_allowed(patient, service.deployed, need) for need in needs))
+            yield _verdict(
+                service.deployed, [need for need, may in zip(needs, answers, strict=True) if not may]
+            )
+
+
+async def _is_allowed(patient: Patient, deployed: Deployed, need: Need) -> bool:
+    namespace = deployed.key[0]
+    spec = {
+        "user": f"system:serviceaccount:{namespace}:{deployed.account}",
+        "groups": ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}"],
+        "resourceAttributes": {
+            "verb": need.verbs,
+            "group": need.resource.api_version.rpartition("/")[0],
+            "resource": need.resource.plural,
+            "subresource": need.subresource,
+            "namespace": need.namespace,
+            "name": need.name,
+        },
+    }
+    answer = await patient.client.create(_REVIEWS.path(), _REVIEWS.new({}, spec=spec))
+    return bool(msgspec.json.decode(answer)["status"]["allowed"])
+
+
+def _verdict(deployed: Deployed, denied: list[Need]) -> Finding:
+    account = f"{deployed.key[0]}/{deployed.account}"
+    if not denied:
+        return ok(f"{account} may do all that {deployed.program} needs.")
+    verbs: dict[str, dict[str, None]] = {}
+    for need in denied:
+        name = "pod metrics" if need.resource is api.POD_METRICS else need.resource.plural
+        verbs.setdefault(f"{name}/{need.subresource}".rstrip("/"), {})[need.verbs] = None
+    lacks = "; ".join(f"{', '.join(listed)} {name}" for name, listed in verbs.items())
+    if any(need.is_vital for need in denied):
+        return failure(f"{account} may not: {lacks}.", _CURE)
+    return warning(f"Some features are off, since {account} may not: {lacks}.", _CURE)

@@ -1,0 +1,1 @@
+"""`vpa explain`: what one VPA recommends, and what the updater will do about it."""

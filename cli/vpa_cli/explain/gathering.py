@@ -1,0 +1,166 @@
+"""Reads all that bears on one VPA, and puts the explanation together."""
+
+import difflib
+import time
+
+import msgspec
+
+from vpa_cli.errors import CliError
+from vpa_cli.explain.fates import Fates
+from vpa_cli.explain.history import History
+from vpa_cli.explain.model import Cause, Explanation
+from vpa_cli.explain.sizes import Sizes
+from vpa_cli.installed import Installation, Service, lease_state, webhook_lease_of
+from vpa_cli.observing import fill, gaps_in, new_view
+from vpa_cli.options import Where
+from vpa_cli.snapshot import connect, read_once
+from vpa_cli.units import short_duration
+from vpa_common.aggregation.settings import RecommendationSettings
+from vpa_common.api.codec import Wire, decoder
+from vpa_common.api.meta import Key, Metadata
+from vpa_common.api.vpa import UnreadableVpa, Vpa
+from vpa_common.kube.cache import Cache
+from vpa_common.kube.client import ApiError, Client
+from vpa_common.kube.resources import EVENTS
+from vpa_common.runtime.settings import CommonSettings
+from vpa_common.sizing.drift import DriftSettings
+from vpa_common.sizing.groups import GroupIndex
+from vpa_common.sizing.reasons import Reason, Why
+from vpa_common.sizing.sizer import SizingSettings
+from vpa_recommender.main import COMMAND_LINE as RECOMMENDER
+from vpa_recommender.settings import RecommenderSettings
+from vpa_recommender.storage.shelf import Shelf
+from vpa_updater.main import COMMAND_LINE as UPDATER
+from vpa_updater.planner import Planner
+from vpa_updater.settings import UpdaterSettings
+from vpa_updater.view import View
+
+
+class _Event(Wire):
+    metadata: Metadata
+    reason: str = ""
+    message: str = ""
+    last_timestamp: str | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.metadata.key
+
+
+async def gather(where: Where, name: str, only_group: str | None) -> Explanation:
+    async with connect(where) as (client, namespace):
+        view = await new_view(client, namespace, with_neighbours=True)
+        shelf = Shelf(view)
+        await fill(view)
+        vpa = _find(view, namespace, name.removeprefix("vpa/"))
+        installation = await Installation.read(client)
+        updater = installation.service(UPDATER, lambda each: each.serves(namespace))
+        recommender = installation.service(
+            RECOMMENDER,
+            lambda each: each.serves(namespace) and each.settings[RecommenderSettings].serves(vpa),
+        )
+        notes = gaps_in(view)
+        obstacle = await _webhook_problem(client, updater, notes)
+        events = await _warnings(client, vpa)
+    now = time.time()
+    fates = Fates(_planner(view, updater), vpa, obstacle, now)
+    pods = [
+        pod
+        for pod in view.pods.objects.values()
+        if pod.namespace == namespace
+        and not pod.is_deleted
+        and any(each is vpa for each in view.index.vpas_of(view.index.owners(pod.controller), pod.labels))
+    ]
+    history = History.read(shelf, vpa.key, recommender.settings[RecommenderSettings].recommender_interval)
+    groups = view.groups(vpa) or GroupIndex(vpa.status, vpa.spec.scope, [vpa.status])
+    sizes = Sizes(vpa, groups, history, recommender.settings[RecommendationSettings])
+    explanation = Explanation(
+        namespace=namespace,
+        name=vpa.metadata.name,
+        target=str(vpa.target),
+        mode=str(vpa.spec.mode),
+        scope=vpa.spec.scope or None,
+        conditions=[
+            _cause(each.reason or each.type, each.message) for each in vpa.status.conditions if each.message
+        ],
+        events=events,
+        sizes=sizes.of([(pod, fates.scopes(pod)) for pod in pods]),
+        pods=fates.of(pods),
+        flags={"recommender": recommender.source, "updater": updater.source},
+        notes=notes + _caveats(view, vpa, updater, history, now),
+    )
+    return explanation if only_group is None else _narrowed(explanation, only_group)
+
+
+def _find(view: View, namespace: str, name: str) -> Vpa:
+    vpa = view.vpas.objects.get((namespace, name))
+    if vpa is None:
+        near = difflib.get_close_matches(name, [each for _, each in view.vpas.objects], 1)
+        hint = f"did you mean {near[0]}?" if near else "`kubectl get vpa -A` lists them"
+        raise CliError(f"there is no VPA {name} in the namespace {namespace}: {hint}")
+    if isinstance(vpa, UnreadableVpa):
+        raise CliError(f"the spec of VPA {name} can't be read, so it does nothing: {vpa.problem}")
+    return vpa
+
+
+def _planner(view: View, updater: Service) -> Planner:
+    given = updater.settings
+    gates = given[CommonSettings].feature_gates
+    return Planner(view, given[UpdaterSettings], given[DriftSettings], given[SizingSettings], gates)
+
+
+async def _webhook_problem(client: Client, updater: Service, notes: list[str]) -> Why | None:
+    settings, lease = updater.settings[UpdaterSettings], webhook_lease_of(updater)
+    if not settings.use_admission_controller_status:
+        return None
+    try:
+        state = await lease_state(client, lease)
+    except ApiError:
+        notes.append("The webhook's Lease can't be read, and is taken to be fresh.")
+        return None
+    if state and state.age < settings.admission_controller_status_lease_timeout:
+        return None
+    problem = "is stale" if state else "does not exist"
+    return Why(Reason.WebhookUnavailable, f"the webhook's Lease {'/'.join(lease)} {problem}")
+
+
+async def _warnings(client: Client, vpa: Vpa) -> list[Cause]:
+    """The last for each reason. They tell what a snapshot can't, such as a refused eviction or a back-off."""
+    selector = f"type=Warning,involvedObject.uid={vpa.metadata.uid}"
+    cache = Cache(client, EVENTS, decoder(_Event), vpa.metadata.namespace, field_selector=selector)
+    await read_once([cache])
+    events = sorted(cache.objects.values(), key=lambda each: each.last_timestamp or "")
+    return [_cause(each.reason, each.message) for each in {each.reason: each for each in events}.values()]
+
+
+def _cause(reason: str, message: str) -> Cause:
+    known = Reason.__members__.get(reason)
+    return Cause(reason=reason, message=message, cure=known.cure if known else "")
+
+
+def _caveats(view: View, vpa: Vpa, updater: Service, history: History, now: float) -> list[str]:
+    notes = list(history.problems)
+    if not (vpa.status.conditions or vpa.status.recommendation):
+        notes.append("No recommender has written this VPA's status yet. `vpa doctor` can tell why.")
+    elif view.groups(vpa) is None:
+        notes.append("A slice of the groups is missing, so the updater leaves this VPA alone.")
+    if updater.deployed and not updater.serves(vpa.metadata.namespace):
+        notes.append("No updater serves this namespace, so none of this will be carried out.")
+    elif updater.deployed and not updater.deployed.available:
+        notes.append("The updater has no available pod, so none of this will be carried out.")
+    if view.pods.namespace:
+        notes.append("You may not list the pods of other namespaces, so nodes seem emptier than they are.")
+    if history.saved:
+        age = now - min(each.saved_at for each in history.saved.values())
+        notes.append(f"History and usage are from checkpoints, up to {short_duration(max(age, 0))} old.")
+    else:
+        notes.append("There is no checkpoint yet, so history and usage are not shown.")
+    return notes
+
+
+def _narrowed(explanation: Explanation, value: str) -> Explanation:
+    sizes = [row for row in explanation.sizes if row.tier == "group" and row.scope_value == value]
+    if not sizes:
+        raise CliError(f"VPA {explanation.name} has no group {value!r}")
+    pods = [fate for fate in explanation.pods if fate.scope_value == value]
+    return msgspec.structs.replace(explanation, sizes=sizes, pods=pods)

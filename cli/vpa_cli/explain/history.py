@@ -1,0 +1,51 @@
+"""How long each series has been watched and what it used, from the recommender's checkpoints."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vpa_common.aggregation.buckets import CPU_BUCKETS, MEMORY_BUCKETS
+from vpa_common.aggregation.store import Series
+from vpa_common.api.meta import Key
+from vpa_common.api.quantity import CPU
+from vpa_recommender.storage.restoring import Saved, read_group_file, read_workload_file
+from vpa_recommender.storage.shelf import Shelf
+
+
+class History(NamedTuple):
+    saved: dict[Series, Saved]
+    problems: list[str]
+    interval: float
+
+    @staticmethod
+    def read(shelf: Shelf, vpa: Key, interval: float) -> "History":
+        history = History({}, [], interval)
+        files = [(file, read_workload_file) for file in shelf.workload_files(vpa)]
+        for file, read in files + [(file, read_group_file) for file in shelf.group_files(vpa)]:
+            try:
+                found = list(read(file))
+            except (ValueError, OverflowError) as error:
+                history.problems.append(f"The checkpoint {file.metadata.name} can't be read: {error}.")
+                continue
+            for each in found:
+                known = history.saved.get((each.container, each.scope))
+                if known is None or each.saved_at > known.saved_at:
+                    history.saved[each.container, each.scope] = each
+        return history
+
+    def seconds(self, series: Series) -> float | None:
+        """As warm-up counts it, so a gap in the samples is not history."""
+        if (saved := self.saved.get(series)) is None:
+            return None
+        usage = saved.usage
+        return float(min(usage.last[0] - usage.first[0], usage.samples[0] * self.interval))
+
+    def histogram(self, series: Series, resource: str) -> list[tuple[int, float]]:
+        if (saved := self.saved.get(series)) is None:
+            return []
+        usage = saved.usage
+        histograms, buckets = (usage.cpu, CPU_BUCKETS) if resource == CPU else (usage.memory, MEMORY_BUCKETS)
+        weights = histograms.weights[0]
+        used = np.flatnonzero(weights)
+        shares = np.round(weights[used] / weights.sum(), 4)
+        return list(zip(buckets.starts[used].astype(int).tolist(), shares.tolist(), strict=True))

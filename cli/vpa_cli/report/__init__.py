@@ -1,0 +1,1 @@
+"""`vpa report`: what pods request against what is recommended."""

@@ -1,0 +1,66 @@
+"""A report as text or as data."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from vpa_cli.options import Format
+from vpa_cli.output import print_data, print_table, say, warn
+from vpa_cli.report.model import Report
+from vpa_cli.report.tables import Table, pool_table, unsized_table, workload_table
+
+_WORKLOAD_COLUMNS = (
+    *("namespace", "kind", "name", "vpa", "mode", "scope", "hasRecommendation", "pods"),
+    *(
+        side + resource
+        for resource in ("Cpu", "Memory")
+        for side in ("requested", "recommended", "over", "under")
+    ),
+    "monthlySaving",
+)
+_POOL_COLUMNS = (
+    *("value", "nodes", "smallestCpu", "largestCpu", "smallestMemory", "largestMemory"),
+    *("neededNow", "neededAfter", "podsTooLarge"),
+)
+
+
+def print_report(report: Report, form: Format) -> None:
+    for note in report.notes:
+        warn(note)
+    if form is not Format.TABLE:
+        _print_data(report, form)
+    elif report.node_estimate:
+        _print(pool_table(report.node_estimate), "There are no nodes.")
+    else:
+        where = f"the namespace {report.namespace} (-A looks in all)" if report.namespace else "the cluster"
+        _print(workload_table(report), f"No running pod in {where} has a VPA.")
+        if report.without_vpa:
+            say()
+            _print(unsized_table(report))
+
+
+def _print(table: Table, if_empty: str = "") -> None:
+    if not table.rows:
+        say(if_empty)
+        return
+    say(f"{table.title}:")
+    rows = [*table.rows, table.total] if table.total else table.rows
+    print_table([header.upper() for header in table.headers], rows, right=table.numeric)
+    for remark in table.remarks:
+        say(remark)
+
+
+def _print_data(report: Report, form: Format) -> None:
+    document = msgspec.to_builtins(report)
+    if report.node_estimate:
+        print_data(form, document, map(_flat, document["nodeEstimate"]["pools"]), _POOL_COLUMNS)
+    else:
+        rows = [*(each | each["balance"] for each in document["workloads"]), *document["withoutVpa"]]
+        print_data(form, document, map(_flat, rows), _WORKLOAD_COLUMNS)
+
+
+def _flat(row: Mapping[str, Any]) -> dict[str, Any]:
+    """`requested: {cpu: 1}` gains `requestedCpu: 1`."""
+    nested = ((name, value) for name, value in row.items() if isinstance(value, dict))
+    return {**row, **{name + key.title(): each for name, value in nested for key, each in value.items()}}
