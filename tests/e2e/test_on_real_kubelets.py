@@ -1,6 +1,7 @@
 """One installation, from `kubectl apply` to `kubectl delete`. Each test builds on those before it."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from kubernetes.utils import parse_quantity
 
 from tests.e2e.cluster import NODES
 from vpa_lab import objects
+from vpa_lab.errors import ApiError
 from vpa_lab.waiting import wait_for
 
 MANIFESTS = Path(__file__).parents[2] / "manifests"
@@ -43,7 +45,13 @@ def wait_until_running(cluster, namespace):
     pods = wait_for(running, "the services to be ready", 150)
     path = "/apis/autoscaling.k8s.io/v1/namespaces/default/verticalpodautoscalers?dryRun=All"
     bare = objects.vpa("probe", "default", "Deployment", mode=None)
-    wait_for(lambda: cluster.api.request("POST", path, bare)["spec"]["updatePolicy"], "the webhook's default")
+
+    def defaulted():
+        # The Service's endpoints follow the pods a moment later, and until then a mandatory webhook fails.
+        with suppress(ApiError):
+            return cluster.api.request("POST", path, bare)["spec"]["updatePolicy"]
+
+    wait_for(defaulted, "the webhook to give a VPA its default mode")
     return pods
 
 
