@@ -50,7 +50,7 @@ class Backfill:
         from vpa_recommender.history.reader import PrometheusHistory  # Its libraries are large.
 
         self._reader = PrometheusHistory(settings)
-        self._seeder = Seeder(cluster, store, lifetimes, memory_interval, settings.step)
+        self._seeder = Seeder(cluster, store, lifetimes, memory_interval, settings.step, pass_interval)
         self._cluster, self._store = cluster, store
         self._pass_interval, self._passing = pass_interval, passing
         # With each scope key; the empty one is workload-wide.

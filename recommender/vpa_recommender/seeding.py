@@ -34,6 +34,7 @@ class Seeder:
     lifetimes: Lifetimes
     memory_interval: Callable[[WorkloadId, str], float]
     step: int  # Seconds between the points of the history.
+    pass_interval: float
 
     def adder(self, vpa: Vpa, keys: Collection[str], now: float) -> Callable[[PodHistory], None]:
         """Adds a pod to the VPA's tiers with these scope keys. The empty key is the workload-wide tier."""
@@ -64,10 +65,9 @@ class Seeder:
         kept = history.cpu_times <= until
         times, amounts = history.cpu_times[kept], to_amounts(history.cpu_millicores[kept])
         # Coarse points hide bursts, so they narrow the workload's bounds no faster than upstream's do.
-        # A group's warm-up is about time, and there they count in full.
-        self.store.add_cpu(
-            np.full(len(times), row), amounts, times, stands_for, stands_for if key.scope else 1
-        )
+        # A group's warm-up is about time, and there a point counts as all the passes that it covers.
+        counts_as = max(self.step / self.pass_interval, 1) if key.scope else 1
+        self.store.add_cpu(np.full(len(times), row), amounts, times, stands_for, counts_as)
         kept = history.memory_times <= until
         if kept.any():
             interval = self.memory_interval(key.workload, key.container)

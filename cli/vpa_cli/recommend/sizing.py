@@ -43,6 +43,7 @@ class DryRecommender:
             lifetimes,
             lambda *_: aggregation.memory_aggregation_interval,
             self.settings[HistorySettings].step,
+            own.recommender_interval,
         )
         add = seeder.adder(vpa, ("", *keys), self.now)
         for each in past:
