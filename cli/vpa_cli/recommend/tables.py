@@ -23,13 +23,13 @@ def print_tables(comparisons: Sequence[Comparison], with_namespace: bool) -> Non
             say()
             _print_scopes(comparison)
     say()
-    for resource, name in _RESOURCE_NAMES.items():
+    for resource, name in ((CPU, "cores"), (MEMORY, "memory")):
         today = sum(each.today.total(resource) for each in comparisons)
         after = sum(each.suggested.total(resource) for each in comparisons)
-        change = f"{short_amount(resource, abs(today - after))} {'less' if after <= today else 'more'}"
+        change = f"{_total(resource, abs(today - after))} {'less' if after <= today else 'more'}"
         say(
-            f"Total {name}: {short_amount(resource, today)} requested today, "
-            f"{short_amount(resource, after)} as suggested ({change})."
+            f"Total {name}: {_total(resource, today)} requested today, "
+            f"{_total(resource, after)} as suggested ({change})."
         )
 
 
@@ -60,11 +60,11 @@ def _print_scopes(comparison: Comparison) -> None:
         is_today = each is comparison.today
         row: list[object] = ["(today)" if is_today else _scope_name(each), each.group_count or "-"]
         for resource in SIZED_RESOURCES:
-            row.append(short_amount(resource, each.total(resource)))
+            row.append(_total(resource, each.total(resource)))
             row.append("-" if is_today else _saving(comparison, each, resource))
         row.append(each.short_pods if comparison.judged_pods else "?")
         rows.append([*row, "<- suggested" if each is comparison.suggested else ""])
-    headers = ("SCOPE", "GROUPS", "CPU", "CPU SAVED", "MEMORY", "MEMORY SAVED", "PODS SHORT", "")
+    headers = ("SCOPE", "GROUPS", "CORES", "CORES SAVED", "MEMORY", "MEMORY SAVED", "PODS SHORT", "")
     print_table(headers, rows, right=range(1, 7), indent=2)
     if unjudged := pods - comparison.judged_pods:
         say(f"  There is no history for the node or ordinal of {counted(unjudged, 'pod')}.")
@@ -82,7 +82,12 @@ def _print_scopes(comparison: Comparison) -> None:
 
 def _saving(comparison: Comparison, candidate: Candidate, resource: str) -> str:
     saved, today = comparison.saving(candidate, resource), comparison.today.total(resource)
-    return short_amount(resource, saved) + (f" ({saved / today:.0%})" if today else "")
+    return _total(resource, saved) + (f" ({saved / today:.0%})" if today else "")
+
+
+def _total(resource: str, amount: int) -> str:
+    """In one unit, so that a column can be compared at a glance."""
+    return f"{amount / 1000:.2f}" if resource == CPU else f"{amount / 2**30:.2f}Gi"
 
 
 def _spread(resource: str, amounts: list[int]) -> str:
