@@ -1,0 +1,73 @@
+"""The updater's budget and its backoff."""
+
+import pytest
+
+from tests.unit import builders
+from vpa_updater.backoff import Backoff
+from vpa_updater.budget import Budget
+from vpa_updater.decisions import Action, Decision
+
+READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+
+
+def pod(name, cpu="100m", status=READY, seen_by_webhook=False):
+    annotations = {"vpaObservedContainers": "main"} if seen_by_webhook else {}
+    return builders.pod(
+        builders.container(requests={"cpu": cpu}),
+        name=name,
+        status=status,
+        metadata={"annotations": annotations},
+    )
+
+
+@pytest.mark.parametrize(
+    ("ready", "unready", "wanted", "tolerance", "taken"),
+    [
+        (4, 0, 4, 0.5, 2),
+        (3, 0, 4, 0.5, 1),
+        (2, 0, 4, 0.5, 0),
+        (3, 0, 3, 0.1, 1),
+        (2, 0, 3, 0.1, 0),
+        (0, 6, 6, 0.5, 3),
+        (5, 0, 4, 0, 1),
+    ],
+)
+def test_how_many_pods_may_go_in_one_pass(ready, unready, wanted, tolerance, taken):
+    pods = [pod("p")] * ready + [pod("p", status={"phase": "Running"})] * unready
+    budget, count = Budget(pods, wanted, 2, tolerance, lambda _: False), 0
+    for each in pods:
+        if not budget.exhausted(each):
+            budget.take(each)
+            count += 1
+    assert count == taken
+
+
+def evict(backoff, victim, pods, now):
+    backoff.note_eviction(
+        "vpa", pods, Decision(victim, Action.EVICT, containers=pod("", "500m").current), now
+    )
+
+
+def test_the_pause_doubles_while_single_tries_come_back_unchanged_and_ends_with_a_good_one():
+    backoff, stays, victim, now = Backoff(interval=60), pod("stays"), pod("first"), 0
+    for pause in (1800, 3600):
+        evict(backoff, victim, [stays, victim], now)
+        victim = pod(f"after-{pause}")
+        backoff.review("vpa", [stays, victim], {stays.uid, victim.uid}, now)
+        assert backoff.why_paused("vpa", now + pause - 1)
+        now += pause
+        assert not backoff.why_paused("vpa", now)
+    evict(backoff, victim, [stays, victim], now)
+    assert backoff.why_paused("vpa", now)
+    backoff.review("vpa", [stays, pod("good", "500m", seen_by_webhook=True)], {stays.uid}, now)
+    assert not backoff.why_paused("vpa", now)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "is_paused"), [("100m", True), ("500m", False)], ids=["overridden", "target moved on"]
+)
+def test_a_pod_that_the_webhook_saw_is_unchanged_only_if_it_has_the_old_size(cpu, is_paused):
+    backoff, victim, new = Backoff(interval=60), pod("first"), pod("new", cpu, seen_by_webhook=True)
+    evict(backoff, victim, [victim], 0)
+    backoff.review("vpa", [new], {new.uid}, 1)
+    assert bool(backoff.why_paused("vpa", 1)) == is_paused
