@@ -73,7 +73,8 @@ def _history(pods: Sequence[Pod], place: int, now: float) -> Object:
         "lastUpdateTime": format_time(now),
         "cpuHistogram": _histogram(cpu, _CPU_WEIGHT * len(pods), now),
         "memoryHistogram": _histogram(memory, _MEMORY_WEIGHT * len(pods), now),
-        "firstSampleStart": format_time(now - 8 * _DAY),
+        # Ages differ, as they do in life, and so do the bounds that follow from them.
+        "firstSampleStart": format_time(now - 8 * _DAY + zlib.crc32(pods[0].name.encode()) % (_DAY // 2)),
         "lastSampleStart": format_time(now - 60),
         "totalSamplesCount": SAMPLES_A_POD * len(pods),
     }

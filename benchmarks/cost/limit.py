@@ -1,6 +1,7 @@
 """Our three services on the largest cluster that Kubernetes supports, and on a tenth of it."""
 
 import argparse
+import heapq
 import itertools
 import json
 import os
@@ -87,7 +88,7 @@ class Run:
         }
         self._programs = [Program(group, folder, name, kubeconfig, own) for name, own in flags.items()]
         self._recommender, self._updater, self._webhook = self._programs
-        self._slowest = dict.fromkeys(flags, 0.0)
+        self._probes: list[tuple[Program, float, float]] = []
         for program in self._programs:
             threading.Thread(target=self._keep_probing, args=(program,), daemon=True).start()
         self.figures: Figures = {}
@@ -126,11 +127,14 @@ class Run:
         self._require_every_sample()
 
     def under_churn(self) -> None:
-        requests, before = reviews.requests_for(self._fleet), self._usual_memory()
+        requests, tls = reviews.requests_for(self._fleet), self._files.client_context()
+        # This fills the webhook's bounded caches, which would otherwise count as growth.
+        uvloop.run(reviews.in_alternation([self._webhook_port], tls, requests, len(requests)))
+        self._wait_for_reads(len(self._report()["reads"]) + 2)
+        before = self._usual_memory()
         began, seconds = time.monotonic(), _LOOPS * self._pace
         with ThreadPoolExecutor() as pool:
             churn = pool.submit(self._get, f"/benchmark/churn?minutes={_LOOPS}&seconds={seconds}")
-            tls = self._files.client_context()
             times = uvloop.run(
                 reviews.at_a_rate(self._webhook_port, tls, requests, _REVIEWS_A_SECOND, seconds / 3)
             )
@@ -150,8 +154,12 @@ class Run:
     def overall(self) -> None:
         for program in self._programs:
             self._note(f"{program.name} peak memory (MiB)", program.peak_memory())
-        say(f"slowest health checks: { {name: round(took, 2) for name, took in self._slowest.items()} }")
-        self._note("slowest health check (s)", max(self._slowest.values()))
+        slowest = heapq.nlargest(200, self._probes[:], key=lambda probe: probe[2] - probe[1])
+        self._note("slowest health check (s)", slowest[0][2] - slowest[0][1])
+        # On a crowded machine, the rest of that wait was for a core.
+        self._note(
+            "most CPU used during a health check (s)", max(each.cpu_between(*span) for each, *span in slowest)
+        )
         writes, gaps = self._report()["writes"], list[float]()
         for lease in ("vpa-recommender-lease", "vpa-updater"):
             renewals = [at for at, plural, name in writes if (plural, name) == ("leases", lease)]
@@ -194,7 +202,7 @@ class Run:
         while program.process.running:
             began = time.monotonic()
             _answers(pool)
-            self._slowest[program.name] = max(self._slowest[program.name], time.monotonic() - began)
+            self._probes.append((program, began, time.monotonic()))
             time.sleep(_PROBE_SECONDS)
 
     def _report(self) -> Any:

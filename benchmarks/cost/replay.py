@@ -159,7 +159,8 @@ class Replay:
 
 
 def _merged(old: Any, patch: Any) -> Any:
-    if not (isinstance(old, dict) and isinstance(patch, dict)):
+    if not isinstance(patch, dict):
         return patch
+    old = old or {}
     merged = old | {name: _merged(old.get(name), value) for name, value in patch.items()}
     return {name: value for name, value in merged.items() if value is not None}
