@@ -54,12 +54,15 @@ def pod_patch(
     operations: list[Operation] = []
     updates = []
     written = [*(outline.spec.containers or ()), *(outline.spec.init_containers or ())]
-    for old, new, existing in zip(pod.spec.containers, size.starting, written, strict=True):
+    versions = zip(size.template, pod.spec.containers, size.starting, written, strict=True)
+    for original, old, new, existing in versions:
         entry, policy = advice.containers.get(new.name), vpa.spec.policy_for(new.name)
         targeted = [resource for resource in policy.resources if entry and resource in entry.target]
-        changes = list(_changes(old, new, targeted, policy.controlled_values != "RequestsOnly"))
-        if changes:
+        sets_limits = policy.controlled_values != "RequestsOnly"
+        if changes := list(_changes(old, new, targeted, sets_limits)):
             operations += _resource_operations(new, existing.resources, changes)
+        # Told against the template, so that a second call for the same pod says the same.
+        if changes := list(_changes(original, new, targeted, sets_limits)):
             items = ", ".join(f"{resource} {side[:-1]}" for side, resource, _ in changes)
             updates.append(f"{'container' if new.role is Role.MAIN else 'sidecar'} {new.position}: {items}")
 

@@ -28,17 +28,10 @@ def consider_unboost(case: Assessment, sizer: Sizer, room: Room, now: float) -> 
         for name, entry in advice.containers.items()
         if spec.mode is not UpdateMode.OFF and (name in expired or name not in boosted)
     }
-    # Where no recommendation will set the CPU, it goes back to the template's.
+    # From the template's CPU, as the webhook starts, so that the pod ends where a replacement would.
     originals = original_containers(pod.spec.containers, pod.annotations)
     start = tuple(
-        now_has.with_resource_of(original, CPU)
-        if now_has.name in expired
-        and not (
-            now_has.name in entries
-            and CPU in entries[now_has.name].target
-            and CPU in spec.policy_for(now_has.name).resources
-        )
-        else now_has
+        now_has.with_resource_of(original, CPU) if now_has.name in expired else now_has
         for now_has, original in zip(pod.current, originals, strict=True)
     )
     ceilings = room.quota_ceilings(pod, sizer.rules, pod.current, in_place=True)

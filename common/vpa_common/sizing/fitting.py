@@ -112,20 +112,29 @@ class ResourceFitter:
         now = {name: self._requests_now[name] for name in wanted}
         shrunk = {name: min(now[name], amount) for name, amount in wanted.items()}
         anchor = now if self._newly_broken(self._build(shrunk, keep_unmoved=True)) else shrunk
-        unit = 1 if self._resource == CPU else MEBIBYTE
-        steps = max(abs(wanted[name] // unit - anchor[name] // unit) for name in wanted)
+        reached = self._furthest(anchor, wanted)
+        # A rule may hold back only some containers. Left where they are, the rest would creep at each resize.
+        for name in wanted if len(wanted) > 1 else ():
+            reached = self._furthest(reached, {**reached, name: wanted[name]})
+        return self._build(reached, keep_unmoved=True)
 
-        def part_way(step: int) -> Containers:
+    def _furthest(self, anchor: Requests, goal: Requests) -> Requests:
+        """The last point on the line from `anchor` to `goal` that breaks no further rule."""
+        unit = 1 if self._resource == CPU else MEBIBYTE
+        steps = max(abs(goal[name] // unit - anchor[name] // unit) for name in goal)
+
+        def part_way(step: int) -> Requests:
             moved = {}
             for name, first in anchor.items():
-                units = first // unit + (wanted[name] // unit - first // unit) * step // max(steps, 1)
+                units = first // unit + (goal[name] // unit - first // unit) * step // max(steps, 1)
                 moved[name] = first if units == first // unit else max(units, 1) * unit
-            return self._build(moved, keep_unmoved=True)
+            return moved
 
-        good, bad = 0, steps
+        good, bad = 0, steps + 1
         while bad - good > 1:
             middle = (good + bad) // 2
-            good, bad = (good, middle) if self._newly_broken(part_way(middle)) else (middle, bad)
+            is_broken = self._newly_broken(self._build(part_way(middle), keep_unmoved=True))
+            good, bad = (good, middle) if is_broken else (middle, bad)
         return part_way(good)
 
     def _newly_broken(self, containers: Containers) -> list[Why]:
@@ -159,6 +168,8 @@ class ResourceFitter:
         # An explicit zero means no limit, but the API server refuses any request above it.
         if self._may_lack_limit and (present == 0 or resource in policy.drop_limits):
             return 0
+        if present is None and resource in policy.drop_limits:
+            return 0  # A resize must not bring back the template's.
         if present == 0:
             return max(request, self._range.default_limit)
         if policy.controlled_values == "RequestsOnly":
