@@ -1,0 +1,201 @@
+"""When pods are evicted, and what stops that."""
+
+import base64
+
+import pytest
+
+from tests.cluster.scene import entry, is_ready, main, requests_of, wait_passes
+from vpa_lab import objects
+from vpa_lab.certificates import Certificates
+from vpa_lab.waiting import wait_for
+
+pytestmark = pytest.mark.usefixtures("services")
+
+TARGET = entry({"memory": "600Mi"})
+
+
+@pytest.fixture(autouse=True)
+def node(scene):
+    scene.add_nodes("a")
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet", "StatefulSet", "ReplicationController"])
+def test_an_unscoped_workload_converges_and_then_is_left_alone(scene, services, kind):
+    scene.use(("500m", "500Mi"))
+    scene.workload(kind)
+    scene.vpa(kind, mode="Auto" if kind == "ReplicaSet" else "Recreate")
+    pods = scene.sized(2, cpu="587m", memory="600Mi")
+    wait_passes(services.updater)
+    assert scene.uids() == {pod["metadata"]["uid"] for pod in pods}
+    assert (
+        scene.evictions()
+        == services.updater.metric("vpa_updater_evicted_pods_total", vpa_namespace=scene.namespace)
+        == 2
+    )
+    assert len(scene.api.list("Event", scene.namespace, fields="reason=EvictedByVPA")) == 2
+    annotations = pods[0]["metadata"]["annotations"]
+    assert (
+        annotations["vpaUpdates"] == "Pod resources updated by web: container 0: cpu request, memory request"
+    )
+    assert annotations["vpaObservedContainers"] == "main"
+
+
+def test_a_cronjobs_later_pods_start_at_the_size_that_its_earlier_ones_needed(scene):
+    scene.use(("500m", "500Mi"))
+    scene.api.create(objects.workload("CronJob", "web", scene.namespace, replicas=1, suspend=True))
+    scene.vpa("CronJob")
+    scene.lab.kubectl("-n", scene.namespace, "create", "job", "first", "--from=cronjob/web")
+    scene.wait_for_webhook(scene.running(1)[0], cpu="587m")
+    scene.api.delete("Job", "first", scene.namespace, propagation="Background")
+    scene.lab.kubectl("-n", scene.namespace, "create", "job", "second", "--from=cronjob/web")
+    scene.sized(1, cpu="587m", memory="600Mi")
+
+
+@pytest.mark.parametrize(("mode", "new_pods_get"), [("Off", "100Mi"), ("Initial", "600Mi")])
+def test_off_and_initial_evict_nothing(scene, services, mode, new_pods_get):
+    like, _ = scene.workload()
+    before = scene.uids()
+    scene.vpa_at(TARGET, mode=mode)
+    wait_passes(services.updater)
+    assert (scene.uids(), requests_of(scene.admitted(like))["memory"]) == (before, new_pods_get)
+
+
+def test_evictions_stop_when_pods_come_back_unchanged_and_resume_after_the_repair(scene, services, tmp_path):
+    like = scene.workload(replicas=4)[0]
+    scene.vpa_at(TARGET, mode="Initial")
+    scene.wait_for_webhook(like, memory="600Mi")
+    kind, name = "MutatingWebhookConfiguration", "vpa-webhook-config"
+    good = scene.api.get(kind, name)["webhooks"][0]["clientConfig"]["caBundle"]
+
+    def trust(bundle):
+        scene.api.patch(
+            kind, name, [{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}]
+        )
+
+    trust(base64.b64encode(Certificates(tmp_path).ca.read_bytes()).decode())
+    try:
+        scene.wait_for_webhook(like, memory="100Mi")
+        scene.edit_vpa(updatePolicy={"updateMode": "Recreate"})
+        assert "unchanged" in scene.says("WebhookIneffective")
+        wait_passes(services.updater, 10)
+        assert scene.evictions() == 2
+    finally:
+        trust(good)
+    scene.sized(4, memory="600Mi")
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_replacements_that_stay_unready_stop_further_evictions(scene, services, kind):
+    scene.lab.kubelets.set_readiness(scene.namespace, lambda pod: requests_of(pod)["memory"] == "100Mi")
+    scene.workload(kind, replicas=4, **({"podManagementPolicy": "Parallel"} if kind == "StatefulSet" else {}))
+    scene.vpa_at(TARGET, kind=kind)
+    assert "2 of 4" in scene.says("EvictionTolerance")
+    wait_passes(services.updater, 5)
+    assert sum(map(is_ready, scene.running(4))) == 2
+
+
+def test_a_daemonset_that_is_wholly_unready_is_still_replaced(scene):
+    scene.add_nodes("b", "c")
+    scene.lab.kubelets.set_readiness(scene.namespace, lambda pod: requests_of(pod)["memory"] == "600Mi")
+    scene.workload("DaemonSet", pods=3, containers=[main({"memory": "300Mi"})])
+    scene.vpa_at(TARGET, kind="DaemonSet")
+    assert all(map(is_ready, scene.sized(3, memory="600Mi")))
+
+
+@pytest.mark.parametrize(
+    ("kind", "details"),
+    [
+        ("Deployment", {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}),
+        ("Deployment", {"annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}}),
+        ("Job", {"backoffLimit": 0}),
+    ],
+    ids=["do-not-disrupt", "not safe to evict", "job"],
+)
+def test_work_that_must_not_be_interrupted_is_not_evicted_but_later_pods_are_sized(
+    scene, services, kind, details
+):
+    like, _ = scene.workload(kind, **details)
+    before = scene.uids()
+    scene.vpa_at(TARGET, kind=kind)
+    scene.says("DoNotDisrupt")
+    scene.wait_for_webhook(like, memory="600Mi")
+    assert scene.uids() == before
+
+
+def test_a_single_replica_is_left_alone_with_one_event_until_min_replicas_allows_it(scene, services):
+    scene.workload(replicas=1)
+    scene.vpa_at(TARGET)
+    assert "minReplicas is 2" in scene.says("TooFewReplicas")
+    wait_passes(services.updater)
+    assert (len(scene.events("TooFewReplicas")), scene.evictions()) == (1, 0)
+    assert (
+        services.updater.metric(
+            "vpa_updater_held_pods", vpa_namespace=scene.namespace, reason="TooFewReplicas"
+        )
+        == 1
+    )
+    scene.edit_vpa(updatePolicy={"minReplicas": 1})
+    scene.sized(1, memory="600Mi")
+
+
+def test_a_disruption_budget_is_obeyed_and_named(scene):
+    scene.workload()
+    scene.create(
+        "PodDisruptionBudget",
+        "web",
+        {"minAvailable": 2, "selector": {"matchLabels": {"app": "web"}}},
+        "policy/v1",
+    )
+    scene.vpa_at(TARGET)
+    scene.says("DisruptionBudget")
+    assert scene.evictions() == 0
+    scene.api.patch("PodDisruptionBudget", "web", {"spec": {"minAvailable": 1}}, scene.namespace)
+    scene.sized(2, memory="600Mi")
+
+
+def test_eviction_requirements_allow_growth_only(scene):
+    scene.workload(containers=[main({"cpu": "100m", "memory": "1Gi"})])
+    only_up = [{"resources": ["memory"], "changeRequirement": "TargetHigherThanRequests"}]
+    scene.vpa_at(TARGET, updatePolicy={"evictionRequirements": only_up})
+    scene.says("EvictionRequirements")
+    assert scene.evictions() == 0
+    scene.set_status(entry({"memory": "2Gi"}))
+    scene.sized(2, memory="2Gi")
+
+
+WITHIN_BOUNDS = entry({"memory": "600Mi"}, lower={"memory": "50Mi"}, upper={"memory": "2Gi"})
+
+
+def test_a_pod_within_its_bounds_is_updated_only_once_it_is_old(scene, services):
+    scene.workload()
+    scene.vpa_at(WITHIN_BOUNDS)
+    wait_passes(services.updater)
+    assert scene.evictions() == 0
+    scene.lab.kubelets.set_start_time(scene.namespace, 13 * 3600)
+    scene.sized(2, memory="600Mi")
+
+
+def test_a_quick_oom_kill_updates_a_pod_within_its_bounds(scene, services):
+    quick, slow = scene.workload()
+    scene.vpa_at(WITHIN_BOUNDS, updatePolicy={"evictAfterOOMSeconds": 30})
+    scene.lab.kubelets.oom_kill(scene.namespace, slow["metadata"]["name"], "main", ran_for=60)
+    scene.lab.kubelets.oom_kill(scene.namespace, quick["metadata"]["name"], "main", ran_for=5)
+    wait_for(lambda: quick["metadata"]["uid"] not in scene.uids(), "the eviction")
+    scene.running(2)
+    wait_passes(services.updater)
+    assert slow["metadata"]["uid"] in scene.uids()
+
+
+def test_the_updater_leaves_a_vpa_alone_while_a_slice_that_it_names_is_missing(scene):
+    scene.workload()
+    scene.vpa_at(TARGET, mode="Off", scope="pool")
+    scene.api.patch(
+        "VerticalPodAutoscaler",
+        "web",
+        {"status": {"recommendationSlices": ["gone"]}},
+        scene.namespace,
+        "status",
+    )
+    scene.edit_vpa(updatePolicy={"updateMode": "Recreate"})
+    scene.says("SliceMissing")
+    assert scene.evictions() == 0

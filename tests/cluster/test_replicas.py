@@ -1,0 +1,236 @@
+"""An update never costs a replica: nodes, quotas, LimitRanges and the pod's own rules."""
+
+import pytest
+
+from tests.cluster.scene import HOSTNAME, MI, amounts, entry, main, requests_of, wait_passes
+from vpa_lab import objects
+from vpa_lab.waiting import wait_for
+
+pytestmark = pytest.mark.usefixtures("services")
+
+
+def memory_of(pod):
+    return amounts(requests_of(pod))["memory"]
+
+
+def squatter(scene, node, memory):
+    body = objects.pod(
+        f"squatter-{node}", scene.namespace, [main({"memory": memory})], {"app": "squatter"}, nodeName=node
+    )
+    scene.api.create(body)
+    wait_for(
+        lambda: all(pod["status"]["phase"] == "Running" for pod in scene.pods("squatter")), "the squatter"
+    )
+
+
+def quota(scene, **hard):
+    scene.create(
+        "ResourceQuota", "team", {"hard": {name.replace("_", "."): size for name, size in hard.items()}}
+    )
+    wait_for(
+        lambda: scene.api.get("ResourceQuota", "team", scene.namespace)["status"]["used"],
+        "the quota to be counted",
+    )
+
+
+def test_a_target_larger_than_any_node_leaves_the_pods_running(scene, services):
+    scene.add_nodes("a", "b")
+    scene.use(("80m", "35Gi"))
+    scene.workload()
+    scene.vpa()
+    assert "32Gi" in scene.says("LargerThanAnyNode")
+    scene.running(2, where=lambda pod: 28 * 1024 * MI < memory_of(pod) < 32 * 1024 * MI)
+    wait_passes(services.updater)
+    assert scene.evictions() == 2
+    assert scene.target(field="uncappedTarget")["memory"] > 40 * 1024 * MI
+
+
+def test_a_daemonset_pod_grows_to_its_share_of_a_small_node(scene, services):
+    scene.add_nodes("small", memory="2Gi")
+    scene.add_nodes("big-1", "big-2", memory="8Gi")
+    scene.workload("DaemonSet", pods=3)
+    scene.vpa_at(entry({"memory": "3Gi"}), kind="DaemonSet")
+    scene.running(
+        3,
+        where=lambda pod: (
+            requests_of(pod)["memory"] == ("1Gi" if pod["spec"]["nodeName"] == "small" else "3Gi")
+        ),
+    )
+    assert "small" in scene.says("NodeShare")
+    wait_passes(services.updater)
+    assert scene.evictions() == 3
+
+
+@pytest.mark.parametrize(("mode", "on_full_node"), [("Recreate", "100Mi"), ("InPlaceOrRecreate", "1Gi")])
+def test_a_daemonset_pod_on_a_full_node_is_kept_and_grows_only_into_free_room(
+    scene, services, mode, on_full_node
+):
+    scene.add_nodes("full", "free", memory="8Gi")
+    squatter(scene, "full", "7Gi")
+    (kept,) = (
+        pod["metadata"]["uid"] for pod in scene.workload("DaemonSet") if pod["spec"]["nodeName"] == "full"
+    )
+    scene.vpa_at(entry({"memory": "2Gi"}), kind="DaemonSet", mode=mode)
+    assert "full" in scene.says("NoRoom")
+    scene.running(
+        2,
+        where=lambda pod: (
+            requests_of(pod)["memory"] == (on_full_node if pod["spec"]["nodeName"] == "full" else "2Gi")
+        ),
+    )
+    wait_passes(services.updater)
+    assert kept in scene.uids()
+
+
+@pytest.mark.parametrize(
+    "limits", [None, {"cpu": "100m", "memory": "100Mi"}], ids=["burstable", "guaranteed"]
+)
+def test_an_enlarged_daemonset_pod_that_does_not_fit_is_shrunk_until_it_runs(scene, services, limits):
+    scene.add_nodes("full", memory="8Gi")
+    squatter(scene, "full", "7Gi")
+    (old,) = scene.workload(
+        "DaemonSet", pods=1, containers=[main({"cpu": "100m", "memory": "100Mi"}, limits)]
+    )
+    scene.vpa_at(kind="DaemonSet", mode="Initial", scope=HOSTNAME, groups={"full": entry({"memory": "2Gi"})})
+    wait_for(lambda: requests_of(scene.admitted(old, "full"))["memory"] == "2Gi", "the webhook to know")
+    scene.delete_pod(old)
+    (rescued,) = scene.sized(1, memory="1Gi")
+    assert rescued["status"]["qosClass"] == old["status"]["qosClass"]
+    assert "shrunk" in scene.says("NoRoom")
+
+
+def test_an_enlarged_pod_that_no_node_has_room_for_is_shrunk_after_the_wait(scene):
+    scene.add_nodes("a", memory="8Gi")
+    squatter(scene, "a", "7Gi")
+    (old,) = scene.workload(replicas=1)
+    scene.vpa_at(entry({"memory": "4Gi"}), mode="Initial")
+    scene.wait_for_webhook(old, memory="4Gi")
+    scene.delete_pod(old)
+    scene.sized(1, memory="1Gi")
+
+
+def test_no_pod_is_evicted_into_a_full_cluster(scene, services):
+    scene.add_nodes("a", memory="8Gi")
+    scene.add_nodes("tainted", "other-pool")
+    scene.api.patch("Node", "tainted", {"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}})
+    for node in ("a", "tainted"):
+        scene.api.patch("Node", node, {"metadata": {"labels": {"pool": "web"}}})
+    squatter(scene, "a", "5Gi")
+    scene.workload(replicas=4, pod_spec={"nodeSelector": {"pool": "web"}})
+    scene.vpa_at(entry({"memory": "2Gi"}))
+    scene.says("NoRoom")
+    wait_passes(services.updater)
+    assert sorted(requests_of(pod)["memory"] for pod in scene.running(4)) == [
+        "100Mi",
+        "100Mi",
+        "100Mi",
+        "2Gi",
+    ]
+
+
+@pytest.mark.parametrize("name", ["requests_memory", "limits_memory"])
+def test_a_tight_quota_stops_evictions_and_every_deleted_pod_is_replaced(scene, services, name):
+    scene.add_nodes("a")
+    quota(scene, **{name: "1Gi"})
+    pods = scene.workload(replicas=3, containers=[main({"memory": "300Mi"}, {"memory": "300Mi"})])
+    scene.vpa_at(entry({"memory": "900Mi"}))
+    assert name.replace("_", ".") in scene.says("QuotaExceeded")
+    scene.delete_pod(pods[0])
+    scene.running(3)
+    scene.api.delete_all("Pod", scene.namespace)
+    scene.running(3, where=lambda pod: memory_of(pod) >= 300 * MI)
+    wait_passes(services.updater)
+    assert scene.evictions() == 0
+
+
+def test_a_quota_with_room_does_not_hold_pods_back(scene):
+    scene.add_nodes("a")
+    quota(scene, requests_memory="3100Mi")
+    scene.workload(replicas=3, containers=[main({"memory": "300Mi"})], strategy={"type": "Recreate"})
+    scene.vpa_at(entry({"memory": "900Mi"}), mode="InPlaceOrRecreate")
+    scene.sized(3, memory="900Mi")
+
+
+def test_a_quota_that_is_already_overdrawn_stops_evictions(scene, services):
+    scene.add_nodes("a")
+    scene.workload(replicas=3)
+    quota(scene, pods="2")
+    scene.vpa_at(entry({"memory": "50Mi"}))
+    assert "pods" in scene.says("QuotaExceeded")
+    assert scene.evictions() == 0
+
+
+def test_a_pod_limit_range_is_shared_with_a_container_that_is_off(scene, services):
+    scene.add_nodes("a")
+    scene.create("LimitRange", "pods", {"limits": [{"type": "Pod", "max": {"memory": "2Gi"}}]})
+    size = {"memory": "256Mi"}, {"memory": "512Mi"}
+    scene.workload(containers=[main(*size), objects.container("sidecar", *size)])
+    scene.vpa_at(
+        entry({"memory": "1500Mi"}),
+        resourcePolicy={"containerPolicies": [{"containerName": "sidecar", "mode": "Off"}]},
+    )
+    for pod in scene.sized(2, memory="768Mi"):
+        assert (requests_of(pod, "sidecar"), requests_of(pod, "sidecar", "limits")) == size
+    scene.says("LimitRange")
+    wait_passes(services.updater)
+    assert scene.evictions() == 2
+
+
+def test_explicit_zero_limits_do_not_make_the_replacement_invalid(scene):
+    scene.add_nodes("a")
+    zero = {"cpu": "0", "memory": "0"}
+    scene.workload(containers=[main(zero, zero)])
+    scene.vpa_at(entry({"cpu": "100m", "memory": "300Mi"}))
+    assert [requests_of(pod, side="limits") for pod in scene.sized(2, cpu="100m", memory="300Mi")] == [{}, {}]
+
+
+def test_containers_stay_within_pod_level_resources(scene, services):
+    scene.add_nodes("a")
+    scene.workload(pod_spec={"resources": {"requests": {"memory": "512Mi"}}})
+    scene.vpa_at(entry({"memory": "800Mi"}), mode="InPlaceOrRecreate")
+    scene.sized(2, memory="512Mi")
+    scene.says("PodLevelResources")
+    wait_passes(services.updater)
+    assert scene.evictions() == 2
+
+
+@pytest.mark.parametrize(
+    ("policy", "limits"),
+    [
+        ({}, {"memory": "24Gi"}),
+        ({"maxLimits": {"memory": "2Gi"}}, {"memory": "2Gi"}),
+        ({"dropLimits": ["memory"]}, {}),
+    ],
+    ids=["ratio kept", "bounded", "dropped"],
+)
+def test_a_limit_keeps_its_ratio_unless_it_is_bounded_or_dropped(scene, policy, limits):
+    scene.add_nodes("a")
+    scene.workload(containers=[main({"memory": "64Mi"}, {"memory": "1Gi"})])
+    policies = [{"containerName": "main", "maxAllowed": {"memory": "1536Mi"}, **policy}]
+    scene.vpa_at(entry({"memory": "3Gi"}), resourcePolicy={"containerPolicies": policies})
+    assert [requests_of(pod, side="limits") for pod in scene.sized(2, memory="1536Mi")] == [limits, limits]
+
+
+REQUESTS_ONLY = {"containerPolicies": [{"containerName": "*", "controlledValues": "RequestsOnly"}]}
+
+
+def test_requests_only_stops_at_the_limit_after_one_eviction_each(scene, services):
+    scene.add_nodes("a")
+    scene.workload(containers=[main({"memory": "100Mi"}, {"memory": "512Mi"})])
+    scene.vpa_at(entry({"memory": "1Gi"}), resourcePolicy=REQUESTS_ONLY)
+    scene.sized(2, memory="512Mi")
+    scene.says("CappedAtLimit")
+    wait_passes(services.updater)
+    assert scene.evictions() == 2
+
+
+def test_a_guaranteed_pod_stays_guaranteed_or_the_vpa_says_why_not(scene):
+    scene.add_nodes("a")
+    size = {"cpu": "1", "memory": "1Gi"}
+    scene.workload(containers=[main(size, size)])
+    scene.vpa_at(entry({"cpu": "333m", "memory": "333Mi"}))
+    assert {pod["status"]["qosClass"] for pod in scene.sized(2, cpu="333m")} == {"Guaranteed"}
+    assert not scene.events("QosClassChange")
+    scene.edit_vpa(resourcePolicy=REQUESTS_ONLY)
+    scene.set_status(entry({"cpu": "200m", "memory": "200Mi"}))
+    assert "Burstable" in scene.says("QosClassChange")
