@@ -20,6 +20,7 @@ from vpa_cli.recommend.command import recommend
 from vpa_cli.report.command import report
 
 _INTERRUPTED = 130
+_TAKE_A_VALUE = ("-n", "--namespace", "--context", "--kubeconfig", "-o", "--output")
 
 app = typer.Typer(
     help="See what scoped-vpa does and why, what it would save, and whether it is set up right.",
@@ -52,7 +53,7 @@ def _shared(
 def main() -> NoReturn:
     program = "kubectl-vpa" if Path(sys.argv[0]).stem == "kubectl-vpa" else "vpa"
     try:
-        code = app(sys.argv[1:] or ["--help"], prog_name=program, standalone_mode=False)
+        code = app(_command_first(sys.argv[1:]) or ["--help"], prog_name=program, standalone_mode=False)
         sys.stdout.flush()
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(_INTERRUPTED)
@@ -65,6 +66,16 @@ def main() -> NoReturn:
             raise
         _fail(error, program)
     sys.exit(code if isinstance(code, int) else 0)
+
+
+def _command_first(words: list[str]) -> list[str]:
+    """kubectl takes its options on either side of the command, as in `-n shop explain web`."""
+    for place, word in enumerate(words):
+        if word.startswith(("--show-completion", "--install-completion", "--version")):
+            break
+        if not word.startswith("-") and (place == 0 or words[place - 1] not in _TAKE_A_VALUE):
+            return [word, *words[:place], *words[place + 1 :]]
+    return words
 
 
 def _fail(error: Exception, program: str) -> NoReturn:

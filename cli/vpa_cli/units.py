@@ -17,6 +17,11 @@ def short_amount(resource: str, amount: float) -> str:
     return f"{amount / _GIBIBYTE:.1f}Gi"
 
 
+def column_amount(resource: str, amount: float) -> str:
+    """Always cores or Gi, for totals that are compared down a column."""
+    return f"{amount / 1000:,.2f}" if resource == CPU else f"{amount / _GIBIBYTE:,.2f}Gi"
+
+
 def short_range(resource: str, least: float, most: float) -> str:
     first, last = short_amount(resource, least), short_amount(resource, most)
     return first if first == last else f"{first}-{last}"

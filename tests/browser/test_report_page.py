@@ -25,8 +25,8 @@ def page(browser, tmp_path):
         MARKUP,
         "2026-01-01T00:00:00Z",
         Prices(0.04, 0.005),
-        [workload("middle", 900, nodes=5000), workload("big", 12_000), workload(MARKUP, 80)],
-        balance(12_980),
+        [workload("middle", 9000, nodes=5000), workload("big", 12_000), workload(MARKUP, 80)],
+        balance(21_080),
         [Unsized("shop", MARKUP, "bare", 1, amounts(100))],
         NodeEstimate(MARKUP, [Pool(MARKUP, 3, amounts(4000), amounts(4000), 3, 2, 0)], "volumes"),
         [MARKUP],
@@ -56,9 +56,9 @@ def test_columns_sort_by_value_and_the_total_stays_last(page):
         )
 
     page.click("//button[.='CPU']")
-    assert column(4) == ["CPU", "12.0", "900m", "80m", "13.0"]
+    assert column(4) == ["CPU", "12.00", "9.00", "0.08", "21.08"]
     page.click("//button[.='CPU']")
-    assert column(4) == ["CPU", "80m", "900m", "12.0", "13.0"]
+    assert column(4) == ["CPU", "0.08", "9.00", "12.00", "21.08"]
     page.click("//button[.='Workload']")
     assert column(1)[2:4] == ["DaemonSet/big", "DaemonSet/middle"]
     assert page.texts("[aria-sort]") == ["Workload"]

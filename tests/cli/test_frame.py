@@ -39,6 +39,7 @@ def kubeconfig(tmp_path):
         (["report"], 1, "cannot reach the API server"),
         (["doctor"], 1, "cannot reach the API server"),
         (["report", "--context=other"], 1, "other"),
+        (["--context", "doctor", "report"], 1, "doctor"),
         (["report", "-o", "xml"], 2, "xml"),
         (["report", "--cpu-price=nan"], 2, "--cpu-price"),
         (["report", "--nodes", "-n", "shop"], 2, "every namespace"),

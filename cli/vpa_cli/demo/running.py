@@ -36,7 +36,8 @@ _QUICK_FLAGS = {
 
 
 def run_demo(keep: bool) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     began = time.monotonic()
     _note("Starting etcd, the API server, the controller manager and the scheduler on loopback")
     try:

@@ -128,7 +128,10 @@ def _verdict(deployed: Deployed, denied: list[Need]) -> Finding:
     for need in denied:
         name = "pod metrics" if need.resource is api.POD_METRICS else need.resource.plural
         verbs.setdefault(f"{name}/{need.subresource}".rstrip("/"), {})[need.verbs] = None
-    lacks = "; ".join(f"{', '.join(listed)} {name}" for name, listed in verbs.items())
+    alike: dict[str, list[str]] = {}
+    for name, listed in verbs.items():
+        alike.setdefault("/".join(listed), []).append(name)
+    lacks = "; ".join(f"{listed} {', '.join(names)}" for listed, names in alike.items())
     if any(need.is_vital for need in denied):
         return failure(f"{account} may not: {lacks}.", _CURE)
     return warning(f"Some features are off, since {account} may not: {lacks}.", _CURE)

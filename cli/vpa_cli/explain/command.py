@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from vpa_cli.options import Context, Format, Kubeconfig, Namespace, Output, Where
+from vpa_cli.options import AllNamespaces, Context, Format, Kubeconfig, Namespace, Output, Where
 
 
 def explain(
@@ -16,6 +16,7 @@ def explain(
         int, typer.Option(min=0, help="The most groups, and pods, in the tables. 0 shows all.")
     ] = 10,
     namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
     output: Output = Format.TABLE,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -26,5 +27,5 @@ def explain(
     from vpa_cli.explain.gathering import gather
     from vpa_cli.explain.printing import print_explanation
 
-    explanation = asyncio.run(gather(Where(kubeconfig, context, namespace), name, group))
+    explanation = asyncio.run(gather(Where(kubeconfig, context, namespace, all_namespaces), name, group))
     print_explanation(explanation, output, limit or None)

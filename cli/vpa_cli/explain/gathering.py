@@ -1,5 +1,6 @@
 """Reads all that bears on one VPA, and puts the explanation together."""
 
+import dataclasses
 import difflib
 import time
 
@@ -53,6 +54,7 @@ async def gather(where: Where, name: str, only_group: str | None) -> Explanation
         shelf = Shelf(view)
         await fill(view)
         vpa = _find(view, namespace, name.removeprefix("vpa/"))
+        namespace = vpa.metadata.namespace
         installation = await Installation.read(client)
         updater = installation.service(UPDATER, lambda each: each.serves(namespace))
         recommender = installation.service(
@@ -73,7 +75,11 @@ async def gather(where: Where, name: str, only_group: str | None) -> Explanation
     ]
     history = History.read(shelf, vpa.key, recommender.settings[RecommenderSettings].recommender_interval)
     groups = view.groups(vpa) or GroupIndex(vpa.status, vpa.spec.scope, [vpa.status])
-    sizes = Sizes(vpa, groups, history, recommender.settings[RecommendationSettings])
+    shaping = recommender.settings[RecommendationSettings]
+    if installation.is_visible and not recommender.deployed:
+        # It is run by hand, as in the demo, so whether a group is warming up can't be told.
+        shaping = dataclasses.replace(shaping, scope_warmup_cpu=0, scope_warmup_memory=0)
+    sizes = Sizes(vpa, groups, history, shaping)
     explanation = Explanation(
         namespace=namespace,
         name=vpa.metadata.name,
@@ -93,12 +99,16 @@ async def gather(where: Where, name: str, only_group: str | None) -> Explanation
 
 
 def _find(view: View, namespace: str, name: str) -> Vpa:
-    vpa = view.vpas.objects.get((namespace, name))
-    if vpa is None:
+    found = [vpa for key, vpa in sorted(view.vpas.objects.items()) if key[1] == name]
+    if len(found) > 1:
+        homes = ", ".join(vpa.metadata.namespace for vpa in found[:5])
+        raise CliError(f"{len(found)} namespaces have a VPA {name}: choose one with -n, such as {homes}")
+    if not found:
         near = difflib.get_close_matches(name, [each for _, each in view.vpas.objects], 1)
         hint = f"did you mean {near[0]}?" if near else "`kubectl get vpa -A` lists them"
-        raise CliError(f"there is no VPA {name} in the namespace {namespace}: {hint}")
-    if isinstance(vpa, UnreadableVpa):
+        place = f"the namespace {namespace}" if namespace else "any namespace"
+        raise CliError(f"there is no VPA {name} in {place}: {hint}")
+    if isinstance(vpa := found[0], UnreadableVpa):
         raise CliError(f"the spec of VPA {name} can't be read, so it does nothing: {vpa.problem}")
     return vpa
 

@@ -10,6 +10,7 @@ import msgspec
 
 from vpa_cli.explain.fates import KEEP
 from vpa_cli.explain.model import Cause, Explanation, Fate, Size
+from vpa_cli.explain.sizes import WARMING_UP
 from vpa_cli.options import Format
 from vpa_cli.output import print_data, print_table, say
 from vpa_cli.units import counted, short_amount, short_duration, short_range
@@ -57,6 +58,8 @@ def _print_sizes(sizes: Sequence[Size], limit: int | None) -> None:
     shown, hidden = list[list[Size]](), []
     for tier, rows in groupby(sizes, lambda row: row.tier):
         blocks = [list(block) for _, block in groupby(rows, lambda row: (row.scope, row.scope_value))]
+        if limit and tier == "fallback" and not any(_leans_on_others(row) for each in shown for row in each):
+            continue
         shown += blocks[:limit]
         if limit and len(blocks) > limit:
             hidden.append(f"{limit} of {counted(len(blocks), tier)}")
@@ -90,6 +93,10 @@ def _print_sizes(sizes: Sequence[Size], limit: int | None) -> None:
         say(f"USAGE is a histogram on a log scale: {', '.join(spans)}.")
     if hidden:
         say(f"Showing {' and '.join(hidden)}, outliers first. See --limit and --group.")
+
+
+def _leans_on_others(row: Size) -> bool:
+    return row.source != row.tier or WARMING_UP in row.notes
 
 
 def _group_name(row: Size) -> str:

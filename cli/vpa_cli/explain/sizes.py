@@ -15,6 +15,8 @@ from vpa_common.api.quantity import CPU, MEMORY, Quantity
 from vpa_common.api.vpa import ContainerRecommendation, Vpa
 from vpa_common.sizing.groups import WORKLOAD_WIDE, Advice, GroupIndex, Scope
 
+WARMING_UP = "warming up"
+
 _NO_USAGE = Estimate((0, 0, 0), (0, 0, 0), 0, 0)
 _TIERS = ("group", "fallback", WORKLOAD_WIDE)
 
@@ -104,7 +106,7 @@ class Sizes:
         if source != scope:
             row.notes.append(f"falls back to {source or 'the whole workload'}")
         elif scope and row.history_seconds is not None and row.history_seconds < warmup:
-            row.notes.append("warming up")
+            row.notes.append(WARMING_UP)
 
     def _caps(self, row: Size, entry: ContainerRecommendation, roles: Mapping[str, Role]) -> list[str]:
         policy, resource, settings = self._vpa.spec.policy_for(row.container), row.resource, self._settings

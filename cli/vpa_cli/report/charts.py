@@ -7,7 +7,7 @@ from vpa_cli.report.model import NodeShare
 from vpa_cli.units import counted, short_amount, short_range
 from vpa_common.api.quantity import CPU
 
-_WIDTH, _HEIGHT, _MOST_BARS = 240, 80, 48
+_WIDTH, _HEIGHT, _MOST_BARS = 240, 110, 48
 
 
 def spread_chart(shares: Sequence[NodeShare], resource: str) -> str:

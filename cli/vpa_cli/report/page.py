@@ -11,7 +11,7 @@ from vpa_cli.errors import CliError
 from vpa_cli.report.charts import spread_chart
 from vpa_cli.report.model import Report
 from vpa_cli.report.tables import Cell, Number, Table, pool_table, unsized_table, workload_table
-from vpa_cli.units import counted, short_amount
+from vpa_cli.units import column_amount, counted
 from vpa_common.api.quantity import CPU, MEMORY, SIZED_RESOURCES
 
 _MOST_CHARTS = 24
@@ -52,7 +52,7 @@ def _digest(text: str) -> str:
 def _headline(report: Report) -> Iterator[str]:
     total = report.total
     figures = [
-        (title, f"{short_amount(CPU, amounts[CPU])} CPU, {short_amount(MEMORY, amounts[MEMORY])}")
+        (title, f"{column_amount(CPU, amounts[CPU])} cores, {column_amount(MEMORY, amounts[MEMORY])}")
         for title, amounts in (("Requested", total.requested), ("Over", total.over), ("Under", total.under))
     ]
     if total.monthly_saving is not None:
@@ -94,7 +94,7 @@ def _charts(report: Report) -> Iterator[str]:
     # Only a scoped VPA's targets differ from node to node.
     spread.sort(key=lambda each: each.scope is None)
     yield "<h2>Spread across nodes</h2>"
-    yield "<p>Each bar is a pod's target on one node, and the line is its request. Orange means too little."
+    yield "<p>Each bar is a pod's target on one node, and the line is its request. Orange: it requests less."
     if len(spread) > _MOST_CHARTS:
         yield f"These are the first {_MOST_CHARTS} of {len(spread):,} workloads, scoped ones first."
     yield '</p><div class="cards">'

@@ -1,5 +1,6 @@
 """A report as text or as data."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -47,8 +48,8 @@ def _print(table: Table, if_empty: str = "") -> None:
     say(f"{table.title}:")
     rows = [*table.rows, table.total] if table.total else table.rows
     print_table([header.upper() for header in table.headers], rows, right=table.numeric)
-    for remark in table.remarks:
-        say(remark)
+    for line in textwrap.wrap(" ".join(table.remarks), 100):
+        say(line)
 
 
 def _print_data(report: Report, form: Format) -> None:

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from vpa_cli.report.model import HOURS_A_MONTH, Balance, NodeEstimate, Report, Sized
-from vpa_cli.units import short_amount, short_range
+from vpa_cli.report.model import HOURS_A_MONTH, Balance, NodeEstimate, Pool, Report, Sized
+from vpa_cli.units import column_amount
 from vpa_common.api.quantity import SIZED_RESOURCES
 
 
@@ -37,7 +37,7 @@ def _count(count: int) -> Number:
 
 
 def _amount(resource: str, amount: int) -> Number:
-    return Number(short_amount(resource, amount), amount)
+    return Number(column_amount(resource, amount), amount)
 
 
 def _balance_cells(balance: Balance) -> list[Cell]:
@@ -57,13 +57,11 @@ def _names(workload: Sized) -> list[Cell]:
 def workload_table(report: Report) -> Table:
     headers = ["Namespace", "Workload", "Mode", "Pods"]
     headers += [each for name in ("CPU", "Memory") for each in (name, "Target", "Over", "Under")]
-    remarks = [
-        "CPU and memory are requests, summed over pods. Over and under add up each pod's gap from its target."
-    ]
+    remarks = ["CPU (cores) and memory are requests. Over and under add up each pod's gap from its target."]
     if report.prices:
-        headers.append("Saving/month")
+        headers.append("Saving")
         remarks.append(
-            f"The saving is over less under for {HOURS_A_MONTH} hours. It takes fewer nodes to make it real."
+            f"The saving is for a month of {HOURS_A_MONTH} hours, and is real only once nodes are removed."
         )
     rows = [[*_names(each), *_balance_cells(each.balance)] for each in report.workloads]
     total: list[Cell] = ["Total", "", "", *_balance_cells(report.total)]
@@ -83,15 +81,17 @@ def unsized_table(report: Report) -> Table:
     return Table("Workloads without a VPA", ["Namespace", "Workload", "Pods", "CPU", "Memory"], rows)
 
 
+def _node_size(pool: Pool, resource: str) -> Number:
+    ends = (column_amount(resource, each[resource]) for each in (pool.smallest, pool.largest))
+    return Number("-".join(dict.fromkeys(ends)), pool.largest[resource])
+
+
 def pool_table(estimate: NodeEstimate) -> Table:
     counts = [(pool.nodes, pool.needed_now, pool.needed_after) for pool in estimate.pools]
     rows: list[list[Cell]] = [
         [
             pool.value or '""',
-            *(
-                Number(short_range(name, pool.smallest[name], pool.largest[name]), pool.largest[name])
-                for name in SIZED_RESOURCES
-            ),
+            *(_node_size(pool, resource) for resource in SIZED_RESOURCES),
             *map(_count, own),
         ]
         for pool, own in zip(estimate.pools, counts, strict=True)

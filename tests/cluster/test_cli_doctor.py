@@ -1,0 +1,89 @@
+import base64
+
+from tests.cli.invoking import vpa
+from tests.cluster.scene import start_webhook
+from tests.shipping.installing import installed, shipped, shipped_flags, start_as_its_account
+from vpa_lab.certificates import Certificates
+from vpa_lab.waiting import wait_for
+
+WEBHOOKS = "MutatingWebhookConfiguration", "vpa-webhook-config"
+
+
+def examine(lab, *arguments, kubeconfig=None):
+    ran = vpa("doctor", "-o", "json", *arguments, kubeconfig=kubeconfig or lab.kubeconfig)
+    findings = ran.json["findings"]
+    failures = [each for each in findings if each["status"] == "fail"]
+    assert ran.code == bool(failures) and ran.json["healthy"] == (not failures)
+    assert all(each["cure"] for each in findings if each["status"] in ("fail", "warn"))
+    return findings
+
+
+def said(findings, status="fail"):
+    """The messages of each check."""
+    found = {}
+    for each in findings:
+        if each["status"] == status:
+            found[each["check"]] = f"{found.get(each['check'], '')} {each['message']}"
+    return found
+
+
+def test_a_sound_installation_passes_and_each_fault_is_named(scene, tmp_path):
+    lab = scene.lab
+    scene.add_nodes("a")
+    with installed(lab, shipped()):
+        for name in ("recommender", "updater"):
+            start_as_its_account(lab, name, *shipped_flags(name))
+        start_webhook(lab)
+
+        def is_all_well():
+            assert [each for each in examine(lab) if each["status"] != "ok"] == []
+            return True
+
+        wait_for(is_all_well, "every check to pass")
+
+        lab.metrics.set_failing(True)
+        lab.api.delete("ClusterRoleBinding", "scoped-vpa:updater")
+        lab.api.patch("Deployment", "vpa-recommender", {"spec": {"replicas": 0}}, "kube-system")
+        elsewhere = ["--leader-elect", "--leader-elect-resource-name=unheld"]
+        arguments = [{"op": "replace", "path": "/spec/template/spec/containers/0/args", "value": elsewhere}]
+        lab.api.patch("Deployment", "vpa-updater", arguments, "kube-system")
+        stranger = base64.b64encode(Certificates(tmp_path).ca.read_bytes()).decode()
+        lab.api.patch(
+            *WEBHOOKS, [{"op": "replace", "path": "/webhooks/0/clientConfig/caBundle", "value": stranger}]
+        )
+
+        def faults():
+            found = said(examine(lab))
+            assert set(found) == {"metrics", "permissions", "services", "leaders", "webhook"}, found
+            return found
+
+        found = wait_for(faults, "the faults to show")
+        assert (
+            "vpa-updater may not" in found["permissions"] and "create pods/eviction" in found["permissions"]
+        )
+        assert "kube-system/unheld does not exist" in found["leaders"]
+        assert not lab.api.list("VerticalPodAutoscaler")
+
+
+def test_conflicts_are_found_with_no_service_running(scene):
+    scene.add_nodes("a")
+    scene.workload()
+    scene.vpa()
+    scene.vpa(name="web-again", target="web")
+    scene.vpa(name="web-trial", target="web", mode="Off")
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    scene.create(
+        "HorizontalPodAutoscaler", "busy", {"scaleTargetRef": target, "maxReplicas": 2}, "autoscaling/v2"
+    )
+
+    found = said(examine(scene.lab, "-n", scene.namespace))
+    assert set(found) == {"registration", "lease", "vpas"}
+    assert "web-again: VPA web governs" in found["vpas"]
+    assert "/web: HPA busy scales by cpu" in found["vpas"]
+    assert "web-trial" not in found["vpas"]
+    assert "Cure: " in vpa("doctor", kubeconfig=scene.lab.kubeconfig).out
+
+
+def test_what_the_user_may_not_see_is_skipped_and_not_failed(scene):
+    findings = examine(scene.lab, kubeconfig=scene.lab.kubeconfig_for(scene.namespace, "nobody"))
+    assert {each["check"]: each["status"] for each in findings if each["status"] != "skip"} == {"crds": "ok"}

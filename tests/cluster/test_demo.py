@@ -1,0 +1,38 @@
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.cli.invoking import vpa
+from tests.cluster.scene import amount
+
+
+def test_the_demo_shows_what_scope_saves_and_leaves_nothing_behind(tmp_path):
+    command = [sys.executable, "-m", "vpa_cli", "demo", "--keep"]
+    environment = {**os.environ, "KUBECONFIG": str(tmp_path / "never-read")}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as demo:
+        try:
+            rows = {}
+            while "export" not in rows:
+                line = demo.stdout.readline()
+                assert line, "The demo ended early."
+                first, *rest = shlex.split(line) if "export" in line else line.split() or [""]
+                rows.setdefault(first, rest)
+            kubeconfig = Path(rows["export"][0].removeprefix("KUBECONFIG="))
+            fates = vpa("explain", "scoped", "-n", "demo", "-o", "json", kubeconfig=kubeconfig).json["pods"]
+        finally:
+            demo.send_signal(signal.SIGINT)
+        assert demo.wait(30) == 0
+    assert not kubeconfig.parent.exists()
+
+    assert len(fates) == 12 and {fate["action"] for fate in fates} == {"keep"}
+    for fate in fates:
+        used, _, scoped = (amount(text, "cpu") for text in rows[fate["node"]][:3])
+        assert used < scoped == fate["requests"]["cpu"] < used * 1.5
+    assert len({rows[fate["node"]][1] for fate in fates}) == 1
+    (plain_waste, scoped_waste), (plain_short, scoped_short) = (
+        [amount(text, "cpu") for text in rows[title][:2]] for title in ("Wasted", "Short")
+    )
+    assert plain_waste > 5 * scoped_waste and plain_short > scoped_short == 0
