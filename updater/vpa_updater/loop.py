@@ -15,6 +15,7 @@ from vpa_common.runtime.loop import in_turns
 from vpa_common.runtime.settings import own_namespace
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_updater.actions import Actions
+from vpa_updater.confirmation import stale_pods
 from vpa_updater.decisions import Action, Decision
 from vpa_updater.metrics import LastPass, Outcome, forget_vpa, timed
 from vpa_updater.planner import Plan, Planner
@@ -99,6 +100,7 @@ class Updater:
     ) -> Outcome:
         plan = Plan(self._planner, vpa, controllers, room, time.time())
         outcome, is_confirmed = Outcome(vpa, len(plan.pods)), False
+        doubts: dict[WorkloadId, Why | None] = {}
         async for decision in in_turns(plan.decisions()):
             outcome.note(decision.pod, *decision.whys)
             if decision.action is Action.HOLD:
@@ -108,6 +110,13 @@ class Updater:
                 continue
             if not (is_confirmed or (is_confirmed := await self._is_current(vpa))):
                 break
+            controller = decision.pod.controller
+            assert controller
+            if controller not in doubts:
+                doubts[controller] = await stale_pods(self._view, vpa, controller)
+            if why := doubts[controller]:
+                outcome.note(decision.pod, why)
+                continue
             outcome.tried[decision.action] += 1
             if not await self._wait_for_turn(decision, outcome):
                 break
