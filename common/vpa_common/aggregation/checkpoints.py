@@ -20,6 +20,8 @@ _GREATEST_STORED_WEIGHT = 10_000
 _LARGEST_TOTAL = 1e200
 _PEAKS_FORMAT = "1"
 _PEAK = struct.Struct(">IIBB")  # The pod's hash, the window's end, and the buckets of its two peaks.
+# One past a bucket's start is the least amount that is sure to fall in it.
+_LEAST_IN_BUCKET: list[float] = (MEMORY_BUCKETS.starts + 1).tolist()
 
 
 def encode_usage(usage: Usage, now: float) -> Iterator[CheckpointStatus]:
@@ -67,10 +69,8 @@ def unpack_peaks(text: str, saved_at: float) -> dict[int, OpenPeak]:
         return {}
     try:
         records = _PEAK.iter_unpack(base64.b64decode(text.removeprefix(prefix)))
-        # One past a bucket's start is the least amount that is sure to fall in it.
-        starts = MEMORY_BUCKETS.starts
         return {
-            pod: OpenPeak(pod, end, starts[used] + 1, starts[counted] + 1)
+            pod: OpenPeak(pod, end, _LEAST_IN_BUCKET[used], _LEAST_IN_BUCKET[counted])
             for pod, end, used, counted in records
         }
     except (ValueError, IndexError, struct.error):

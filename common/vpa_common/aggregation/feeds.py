@@ -4,6 +4,7 @@ Memory is remembered as one peak for each window. While the window is open its p
 histogram, dated at the window's end, and is replaced whenever a higher value comes.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -92,26 +93,27 @@ class Feeds:
             OpenPeak(*values) for values in zip(*(column[feeds].tolist() for column in columns), strict=True)
         ]
 
-    def skip_until(self, feed: int, sampled: float) -> None:
-        """Samples up to this time are in a checkpoint already."""
-        self._cpu_seen[feed] = max(self._cpu_seen[feed], sampled)
-        self._memory_seen[feed] = max(self._memory_seen[feed], sampled)
+    def skip_until(self, feeds: Sequence[int], sampled: Sequence[float]) -> None:
+        """Each feed's samples up to its time are in a checkpoint already."""
+        for seen in (self._cpu_seen, self._memory_seen):
+            np.maximum.at(seen, np.array(feeds, np.int64), sampled)
 
-    def resume(self, feed: int, peak: OpenPeak, restored_row: int) -> None:
-        """Take over a peak that a checkpoint counted, so that its window is not counted a second time."""
-        feeds, amounts, ends = (
-            np.array([feed]),
-            np.array([peak.counted]),
-            np.array([peak.window_end], np.float64),
-        )
-        self.store.memory.subtract(np.array([restored_row]), amounts, MEMORY_PEAK_WEIGHT, ends)
-        if not self._window_end[feed]:
-            self._window_end[feed] = peak.window_end
-            self._counted_peak[feed] = peak.counted
-            self.store.memory.add(self.row[feeds], amounts, MEMORY_PEAK_WEIGHT, ends)
-        else:
-            self._raise_peaks(feeds, amounts, self._window_end[feeds] - self.interval[feeds])
-        self._usage_peak[feed] = max(self._usage_peak[feed], peak.usage)
+    def resume(self, resumed: Sequence[tuple[int, int, OpenPeak]]) -> None:
+        """Take over peaks that checkpoints counted, so that no window is counted a second time.
+
+        Each comes with its feed and the row that its checkpoint was restored to.
+        """
+        if not resumed:
+            return
+        feeds, restored_rows = np.array([each[:2] for each in resumed]).T
+        _, ends, usage, amounts = np.array([peak[:] for _, _, peak in resumed], np.float64).T
+        self.store.memory.subtract(restored_rows, amounts, MEMORY_PEAK_WEIGHT, ends)
+        is_new = self._window_end[feeds] == 0
+        new, begun = feeds[is_new], feeds[~is_new]
+        self._window_end[new], self._counted_peak[new] = ends[is_new], amounts[is_new]
+        self.store.memory.add(self.row[new], amounts[is_new], MEMORY_PEAK_WEIGHT, ends[is_new])
+        self._raise_peaks(begun, amounts[~is_new], self._window_end[begun] - self.interval[begun])
+        self._usage_peak[feeds] = np.maximum(self._usage_peak[feeds], usage)
 
     def _raise_peaks(self, feeds: Ints, amounts: Floats, times: Floats) -> np.ndarray:
         ends, intervals = self._window_end[feeds], self.interval[feeds]

@@ -1,7 +1,7 @@
 """Loads a VPA's checkpoints into the store, once, when the VPA is first served."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from vpa_common.aggregation.checkpoints import decode_usage, unpack_peaks
@@ -90,8 +90,7 @@ class Restorer:
                 series = saved.container, saved.scope
                 if series not in newest or saved.saved_at > newest[series][0]:
                     newest[series] = saved.saved_at, self._put(vpa, saved, now), saved.open_peaks
-        async for saved_at, row, peaks in in_turns(newest.values()):
-            self._resume(row, peaks, saved_at, now)
+        await self._resume(newest.values(), now)
         self.restored.add((vpa.key, vpa.target))
 
     def forget(self, vpa: Key, target: WorkloadId) -> None:
@@ -110,12 +109,18 @@ class Restorer:
             self._saved_at[vpa.key] = min(saved.saved_at, self._saved_at.get(vpa.key, now))
         return row
 
-    def _resume(self, row: int, packed_peaks: str, saved_at: float, now: float) -> None:
-        key, peaks = self._store.keys[row], unpack_peaks(packed_peaks, saved_at)
-        # The stored time is cut to whole seconds.
-        sampled = min(float(self._store.last[row]) + 0.9999, now)
-        for sibling in self._store.rows[key.workload][key.container, key.scope].values():
-            for feed in self._feeds.by_row.get(sibling, ()):
-                self._feeds.skip_until(feed, sampled)
-                if peak := peaks.get(self._feeds.pod_of(feed)):
-                    self._feeds.resume(feed, peak, row)
+    async def _resume(self, restored: Iterable[tuple[float, int, str]], now: float) -> None:
+        """Tells the live pods' feeds what the restored rows hold of them."""
+        feeds, sampled, resumed = [], [], []
+        async for saved_at, row, packed_peaks in in_turns(restored):
+            key, peaks = self._store.keys[row], unpack_peaks(packed_peaks, saved_at)
+            # The stored time is cut to whole seconds.
+            last_sample = min(float(self._store.last[row]) + 0.9999, now)
+            for sibling in self._store.rows[key.workload][key.container, key.scope].values():
+                for feed in self._feeds.by_row.get(sibling, ()):
+                    feeds.append(feed)
+                    sampled.append(last_sample)
+                    if peak := peaks.get(self._feeds.pod_of(feed)):
+                        resumed.append((feed, row, peak))
+        self._feeds.skip_until(feeds, sampled)
+        self._feeds.resume(resumed)
