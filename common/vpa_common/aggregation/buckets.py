@@ -41,7 +41,7 @@ class Buckets:
     def index_of(self, amounts: Floats) -> Ints:
         values = amounts / self._per_unit
         index = (np.log(values * _GROWTH / self._first_width + 1) / math.log(_RATIO)).astype(np.int64)
-        return np.where(values < self._first_width, 0, np.clip(index, 1, BUCKETS - 1))
+        return np.where(values < self._first_width, 0, np.minimum(np.maximum(index, 1), BUCKETS - 1))
 
 
 CPU_BUCKETS = Buckets(0.01, 1000)

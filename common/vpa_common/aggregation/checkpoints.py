@@ -4,6 +4,7 @@ import base64
 import math
 import struct
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from vpa_common.api.codec import format_time, parse_time
 MOST_OPEN_PEAKS = 10_000
 
 _GREATEST_STORED_WEIGHT = 10_000
+_BUCKET_NAMES = [str(bucket) for bucket in range(BUCKETS)]
 _LARGEST_TOTAL = 1e200
 _PEAKS_FORMAT = "1"
 _PEAK = struct.Struct(">IIBB")  # The pod's hash, the window's end, and the buckets of its two peaks.
@@ -25,15 +27,17 @@ _LEAST_IN_BUCKET: list[float] = (MEMORY_BUCKETS.starts + 1).tolist()
 
 
 def encode_usage(usage: Usage, now: float) -> Iterator[CheckpointStatus]:
-    for index in range(len(usage.samples)):
+    numbers = (usage.first.tolist(), usage.last.tolist(), usage.samples.tolist())
+    histograms = _encode_histograms(usage.cpu), _encode_histograms(usage.memory)
+    for cpu, memory, first, last, samples in zip(*histograms, *numbers, strict=True):
         yield CheckpointStatus(
             version=WORKLOAD_FORMAT,
             last_update_time=format_time(now),
-            cpu_histogram=_encode_histogram(usage.cpu, index),
-            memory_histogram=_encode_histogram(usage.memory, index),
-            first_sample_start=_time_or_none(usage.first[index]),
-            last_sample_start=_time_or_none(usage.last[index]),
-            total_samples_count=int(usage.samples[index]),
+            cpu_histogram=cpu,
+            memory_histogram=memory,
+            first_sample_start=_time_or_none(first),
+            last_sample_start=_time_or_none(last),
+            total_samples_count=int(samples),
         )
 
 
@@ -81,15 +85,17 @@ def _time_or_none(seconds: float) -> str | None:
     return format_time(seconds) if seconds else None
 
 
-def _encode_histogram(histograms: Histograms, index: int) -> StoredHistogram:
-    weights, stored = histograms.weights[index], {}
-    if (greatest := weights.max()) >= NEGLIGIBLE:
-        scaled = np.floor(weights * (_GREATEST_STORED_WEIGHT / greatest) + 0.5)
-        stored = {str(bucket): int(scaled[bucket]) for bucket in np.flatnonzero(scaled).tolist()}
-    histogram = StoredHistogram(_time_or_none(histograms.references[index]), stored)
-    if total := float(histograms.totals[index]):
-        histogram.total_weight = total
-    return histogram
+def _encode_histograms(histograms: Histograms) -> Iterator[StoredHistogram]:
+    greatest = histograms.weights.max(axis=1)
+    scales = np.where(greatest >= NEGLIGIBLE, _GREATEST_STORED_WEIGHT / np.maximum(greatest, NEGLIGIBLE), 0)
+    scaled = np.floor(histograms.weights * scales[:, None] + 0.5).astype(np.int64)
+    numbers = (scaled.tolist(), histograms.totals.tolist(), histograms.references.tolist())
+    for weights, total, reference in zip(*numbers, strict=True):
+        stored = dict(zip(compress(_BUCKET_NAMES, weights), filter(None, weights), strict=True))
+        histogram = StoredHistogram(_time_or_none(reference), stored)
+        if total:
+            histogram.total_weight = total
+        yield histogram
 
 
 def _decode_histogram(stored: StoredHistogram | None) -> Histograms:

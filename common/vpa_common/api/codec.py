@@ -59,5 +59,11 @@ def parse_time(text: str | None) -> float:
 
 
 def format_time(seconds: float, *, micro: bool = False) -> str:
-    pattern = "%Y-%m-%dT%H:%M:%S.%fZ" if micro else "%Y-%m-%dT%H:%M:%SZ"
-    return datetime.fromtimestamp(seconds if micro else int(seconds), UTC).strftime(pattern)
+    if micro:
+        return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return _format_whole_seconds(int(seconds))
+
+
+@lru_cache(maxsize=256)
+def _format_whole_seconds(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

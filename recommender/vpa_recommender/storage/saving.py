@@ -3,11 +3,12 @@
 import time
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from msgspec import Raw
 
 from vpa_common.aggregation.checkpoints import MOST_OPEN_PEAKS, encode_usage, pack_peaks
-from vpa_common.aggregation.feeds import Feeds
+from vpa_common.aggregation.feeds import Feeds, OpenPeak
 from vpa_common.api.checkpoint import (
     GROUP_FORMAT,
     OPEN_PEAKS_ANNOTATION,
@@ -27,6 +28,8 @@ from vpa_recommender.lifetimes import GroupState, Lifetimes
 from vpa_recommender.sharding import shard
 from vpa_recommender.storage.shelf import Shelf
 from vpa_recommender.writing import for_each_vpa, put_owned
+
+_SERIES_AT_ONCE = 256
 
 
 class Saver:
@@ -78,16 +81,22 @@ class Saver:
             self._due[vpa.metadata.uid] = self._next_turn(vpa, began)
 
     def _snapshots(
-        self, containers: dict[str, list[int]], now: float, most_peaks: int
-    ) -> Iterator[tuple[str, CheckpointStatus, str]]:
-        statuses = encode_usage(self._store.usage(list(containers.values())), now) if containers else ()
-        for (name, rows), status in zip(containers.items(), statuses, strict=True):
-            yield name, status, pack_peaks(self._feeds.open_peaks(rows, now), now, most_peaks)
+        self, groups: Sequence[dict[str, list[int]]], now: float
+    ) -> Iterator[tuple[str, CheckpointStatus, list[OpenPeak]]]:
+        """Of each container of each group, in order. Many at a time, since numpy's cost is by the call."""
+        series = [each for containers in groups for each in containers.items()]
+        for first in range(0, len(series), _SERIES_AT_ONCE):
+            batch = series[first : first + _SERIES_AT_ONCE]
+            statuses = encode_usage(self._store.usage([rows for _, rows in batch]), now)
+            for (name, rows), status in zip(batch, statuses, strict=True):
+                yield name, status, self._feeds.open_peaks(rows, now)
 
     async def _save_workload(self, client: Client, vpa: Vpa, containers: dict[str, list[int]]) -> None:
         namespace = vpa.metadata.namespace
         files = [file for file in self._shelf.workload_files(vpa.key) if self._shelf.is_readable(file)]
-        for container, status, peaks in self._snapshots(containers, time.time(), MOST_OPEN_PEAKS):
+        now = time.time()
+        for container, status, open_peaks in list(self._snapshots([containers], now)):
+            peaks = pack_peaks(open_peaks, now)
             spec = {"vpaObjectName": vpa.metadata.name, "containerName": container}
             if file := next((each for each in files if each.container == container), None):
                 files.remove(file)
@@ -124,10 +133,14 @@ class Saver:
 
     async def _save_groups(self, client: Client, vpa: Vpa, groups: dict[Scope, dict[str, list[int]]]) -> None:
         now, states, items = time.time(), self._lifetimes.groups.get(vpa.target, {}), []
-        async for scope, containers in in_turns(sorted(groups.items())):
-            state = states.get(scope, GroupState())
-            snapshots = self._snapshots(containers, now, MOST_OPEN_PEAKS // len(containers))
-            stored = [StoredContainer(*snapshot) for snapshot in snapshots]
+        scopes = sorted(groups)
+        snapshots = self._snapshots([groups[scope] for scope in scopes], now)
+        async for scope in in_turns(scopes):
+            state, containers = states.get(scope, GroupState()), len(groups[scope])
+            stored = [
+                StoredContainer(name, status, pack_peaks(peaks, now, MOST_OPEN_PEAKS // containers))
+                for name, status, peaks in islice(snapshots, containers)
+            ]
             data = encode(StoredGroup(*scope, stored, round(state.idle_seconds, 3), dict(state.fallbacks)))
             items.append((scope, len(data) + 1, Raw(data)))
         files: list[CheckpointFile] = self._shelf.group_files(vpa.key)
