@@ -34,9 +34,10 @@ class Notation(Enum):
 class Quantity:
     """Immutable. Two quantities are equal when their values are, however they are written."""
 
-    __slots__ = ("milli", "nano", "notation", "value")
+    __slots__ = ("_text", "milli", "nano", "notation", "value")
 
     def __init__(self, nano: int, notation: Notation = Notation.DECIMAL) -> None:
+        self._text = ""
         self.nano = nano
         self.notation = notation
         self.milli = _divide_away_from_zero(nano, 10**6)
@@ -45,7 +46,9 @@ class Quantity:
     @staticmethod
     def parse(text: object) -> "Quantity":
         """Read a string or a JSON number. Raises ValueError."""
-        if isinstance(text, bool) or not isinstance(text, str | int | float):
+        if isinstance(text, str):
+            return _parse(text)
+        if isinstance(text, bool) or not isinstance(text, int | float):
             raise ValueError(f"{text!r:.40} is not a quantity")
         return _parse(str(text))
 
@@ -66,6 +69,10 @@ class Quantity:
         return f"Quantity({str(self)!r})"
 
     def __str__(self) -> str:
+        self._text = self._text or self._canonical_text()
+        return self._text
+
+    def _canonical_text(self) -> str:
         if self.nano == 0:
             return "0"
         if self.notation is Notation.BINARY and self.nano % _NANO == 0 and abs(self.value) >= 1024:
