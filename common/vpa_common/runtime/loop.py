@@ -14,7 +14,8 @@ T = TypeVar("T")
 
 _MISSED_PASSES = 5
 _LEAST_PATIENCE_SECONDS = 90
-_LONGEST_TURN_SECONDS = 0.05
+# Ten writers may each take a turn before a probe or a lease gets its next step.
+_LONGEST_TURN_SECONDS = 0.01
 
 
 async def run_periodically(
