@@ -52,6 +52,15 @@ class Assessor:
         self._quick_oom = own_threshold or settings.evict_after_oom_threshold
         # Siblings share their containers and annotations as objects, so most pods are a look-up here.
         self._known: dict[tuple[int, int, tuple[Scope, ...], bool], tuple[Advice, Advice, Drift]] = {}
+        self._unscoped_drifts: dict[tuple[int, int], Drift] = {}
+
+    def is_plainly_content(self, pod: Pod) -> bool:
+        """A quick no for most pods. Without a scope, a sibling's drift is its own, whatever the node."""
+        drift = self._unscoped_drifts.get((id(pod.current), id(pod.annotations)))
+        return bool(drift and not pod.oom_kills and not drift.is_due(self._age(pod), False, self._settings))
+
+    def _age(self, pod: Pod) -> float:
+        return self._now - pod.start_time if pod.start_time else 0.0
 
     def assess(self, pod: Pod, placement: Placement) -> Assessment:
         scopes = scopes_of(self._keys, pod, placement.node)
@@ -62,6 +71,8 @@ class Assessor:
                 at_admission = self._groups.advise(pod, scopes_of(self._keys, pod, None))
             drift = drift_of(pod, on_node if self._resizes else at_admission, self._spec)
             known = self._known[key] = on_node, at_admission, drift
+            if not self._keys:
+                self._unscoped_drifts[key[:2]] = drift
         on_node, at_admission, drift = known
         return Assessment(
             pod,
@@ -69,7 +80,7 @@ class Assessor:
             on_node,
             at_admission,
             drift,
-            self._now - pod.start_time if pod.start_time else 0.0,
+            self._age(pod),
             bool(pod.oom_kills) and had_quick_oom(pod, drift, self._quick_oom),
             self._resizes
             and on_node is not at_admission

@@ -118,7 +118,7 @@ class Plan:
                 is_boosted = has_boost[id(pod.annotations)] = any(
                     key.startswith(BOOST_PREFIX) for key in pod.annotations
                 )
-            if is_off and not is_boosted:
+            if not is_boosted and (is_off or assessor.is_plainly_content(pod)):
                 continue
             placement = view.placement(pod)
             if placement.node is None and view.nodes.is_available:
