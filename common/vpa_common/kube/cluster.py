@@ -78,7 +78,7 @@ class Cluster:
         """What the VPA recommends; None while a slice that it names is missing."""
         known = self._groups.get(vpa.key)
         if known is None or vpa.key in self._outdated_groups:
-            if (fresh := GroupIndex.read(vpa, self.slices.objects)) is None:
+            if (fresh := GroupIndex.read(vpa, self.slices.objects, known)) is None:
                 return known if or_last_whole else None
             known = self._groups[vpa.key] = fresh
             self._outdated_groups.discard(vpa.key)

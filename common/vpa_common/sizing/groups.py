@@ -78,22 +78,41 @@ class Advice(NamedTuple):
         return "; ".join(f"{name}: {text}" for name, text in texts.items())
 
 
+_Entries = dict[Scope | None, list[ContainerRecommendation]]
+
+
+def _entries_in(part: VpaStatus | RecommendationSlice, scope_key: str) -> _Entries:
+    entries: _Entries = {}
+    for group in part.recommendation_groups:
+        entries[Scope(scope_key, group.scope_value)] = group.container_recommendations
+    for fallback in part.fallback_groups:
+        entries[Scope(fallback.scope, fallback.scope_value)] = fallback.container_recommendations
+    return entries
+
+
 class GroupIndex:
     """All that one VPA has published. It hides whether a group is in the status or in a slice."""
 
     def __init__(
-        self, status: VpaStatus, scope_key: str, parts: Iterable[VpaStatus | RecommendationSlice]
+        self,
+        status: VpaStatus,
+        scope_key: str,
+        parts: Iterable[VpaStatus | RecommendationSlice],
+        earlier: "GroupIndex | None" = None,
     ) -> None:
+        """Slices change one at a time, so those that `earlier` has read are not read again."""
         workload_wide = status.recommendation.container_recommendations if status.recommendation else []
-        self.entries: dict[Scope | None, list[ContainerRecommendation]] = {None: workload_wide}
+        self.entries: _Entries = {None: workload_wide}
+        self._read: dict[tuple[int, str], tuple[object, _Entries]] = {}  # Holds each part, so its id is safe.
         for part in parts:
-            for group in part.recommendation_groups:
-                self.entries[Scope(scope_key, group.scope_value)] = group.container_recommendations
-            for fallback in part.fallback_groups:
-                self.entries[Scope(fallback.scope, fallback.scope_value)] = fallback.container_recommendations
+            key = id(part), scope_key
+            self._read[key] = (earlier and earlier._read.get(key)) or (part, _entries_in(part, scope_key))
+            self.entries.update(self._read[key][1])
 
     @staticmethod
-    def read(vpa: Vpa, slices: Mapping[Key, RecommendationSlice]) -> "GroupIndex | None":
+    def read(
+        vpa: Vpa, slices: Mapping[Key, RecommendationSlice], earlier: "GroupIndex | None" = None
+    ) -> "GroupIndex | None":
         """None while a slice that the status names is missing."""
         status = vpa.status
         scope_key = status.scope or vpa.spec.scope
@@ -103,7 +122,7 @@ class GroupIndex:
             if found is None or found.version != SLICE_FORMAT or found.scope != scope_key:
                 return None
             parts.append(found)
-        return GroupIndex(status, scope_key, parts)
+        return GroupIndex(status, scope_key, parts, earlier)
 
     def advise(self, pod: Pod, scopes: tuple[Scope, ...]) -> Advice:
         names = {container.name for container in pod.spec.containers if container.role is not Role.INIT}
