@@ -21,10 +21,17 @@ def warmed(
     interval: float,
 ) -> Estimate:
     """A young group can grow a pod but not shrink it, since a node is often idle just after it joins."""
-    candidates = list(fallbacks)
 
     def history(estimate: Estimate) -> float:
         return min(estimate.span, estimate.samples * interval)
+
+    if (
+        own.cpu
+        and own.memory
+        and history(own) >= max(settings.scope_warmup_cpu, settings.scope_warmup_memory)
+    ):
+        return own
+    candidates = list(fallbacks)
 
     def band(resource: int, warmup: float) -> Band | None:
         mine: Band | None = own[:2][resource]
@@ -111,7 +118,7 @@ class ContainerShaper:
 
     def _rounded(self, resource: str, band: Band) -> Band:
         floor = self._floors[resource]
-        lower, target, upper = max(band[0], floor), max(band[1], floor), max(band[2], floor)
+        lower, target, upper = band if min(band) >= floor else (max(amount, floor) for amount in band)
         for step in self._steps[resource]:
             if step > 1:
                 lower, target, upper = lower + -lower % step, target + -target % step, upper + -upper % step
@@ -135,13 +142,15 @@ class ContainerShaper:
         if len(published.target) != len(uncapped):
             return False
         for resource, band in uncapped.items():
-            is_bounded = resource in self._least or resource in self._most
-            for amount, shown in zip(
-                band, (published.lower_bound, published.target, published.upper_bound), strict=True
+            lower, target, upper = band
+            if resource in self._least or resource in self._most:
+                lower, target, upper = (self._quantity(resource, each).amount(resource) for each in band)
+            if (
+                _has_moved(resource, published.lower_bound, lower)
+                or _has_moved(resource, published.target, target)
+                or _has_moved(resource, published.upper_bound, upper)
             ):
-                bound = self._bound_on(resource, amount) if is_bounded else None
-                if _has_moved(resource, shown, bound.amount(resource) if bound else amount):
-                    return False
+                return False
             if with_uncapped and _has_moved(resource, published.uncapped_target, band[1]):
                 return False
         return True
