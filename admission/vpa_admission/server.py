@@ -5,6 +5,7 @@ import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import uvicorn
 from fastapi import FastAPI
@@ -18,13 +19,30 @@ _IDLE_SECONDS = 120
 _TIMED_OUT = b"HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 
 
+class _JoiningTransport:
+    """uvicorn sends an answer's headers and body apart, which costs both ends a TLS record and a wake-up."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._headers = transport, b""
+
+    def write(self, data: bytes) -> None:
+        if data.startswith(b"HTTP/1.1 200 "):  # A body always follows.
+            self._headers = data
+        else:
+            self._transport.write(self._headers + data)
+            self._headers = b""
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._transport, name)
+
+
 class _DeadlineProtocol(HttpToolsProtocol):
     """uvicorn waits for ever for a request's headers and body."""
 
     _deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+        super().connection_made(cast(asyncio.Transport, _JoiningTransport(transport)))
         self._set_deadline(REQUEST_SECONDS)
 
     def on_message_begin(self) -> None:
