@@ -166,7 +166,6 @@ def test_suggests_the_coarsest_scope_that_does_as_well(world):
 
 def test_prints_tables_and_csv(world):
     printed = recommend(world)
-    print(printed.out, printed.err)
     lines = [" ".join(line.split()) for line in printed.out.splitlines()]
     assert "daemonset/logs main 12 25h hostname 500m 126m-3481m 1024Mi 363Mi-1182Mi" in lines
     assert f"on {HOT_NODE}, container main: 1168m CPU, but uses 3026m" in printed.out

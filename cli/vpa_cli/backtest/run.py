@@ -1,5 +1,6 @@
 """Reads the trace, replays it, and prints the figures."""
 
+import io
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -105,6 +106,8 @@ def _print(scores: dict[str, Figures], samples: int, pooled: bool, form: Format)
         ]
         print_table(("FIGURE", "VALUE", "MEANING"), rows)
         return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A series' name need not fit the locale.
     by_series = [{"series": name, **_rounded(figures)} for name, figures in scores.items()]
     document = {"pooled": pooled, "samples": samples, **_rounded(overall), "series": by_series}
     print_data(form, document, by_series, ("series", *Figures._fields))

@@ -29,14 +29,16 @@ def recommend(
     prometheus: Annotated[str, _option("--prometheus", "URL", "The server that holds the usage.")],
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[WORKLOAD]...", help="NAME or KIND/NAME. The default is all."),
+        typer.Argument(metavar="WORKLOAD", help="NAME or KIND/NAME. The default is all."),
     ] = None,
     manifests: Annotated[
         bool, typer.Option("--manifests", help="Print a VPA for each workload, with the suggested scope.")
     ] = False,
     mode: Annotated[
         Mode | None,
-        typer.Option("--mode", case_sensitive=False, help="The manifests' updateMode. The default is Off."),
+        _option(
+            "--mode", "MODE", f"For manifests: {', '.join(Mode)}. The default is Off.", case_sensitive=False
+        ),
     ] = None,
     scopes: Annotated[
         list[str] | None, _option("--scope", "KEY", "Compare this node label too. Repeatable.")
