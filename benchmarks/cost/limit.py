@@ -117,8 +117,11 @@ class Run:
             "updater CPU a loop (s)", self._updater.cpu_between(start, start + _LOOPS * self._pace) / _LOOPS
         )
         written = [plural for at, plural, _ in self._report()["writes"] if start <= at < end]
-        leases = written.count("leases")  # These go by the real clock.
-        self._note("API writes a second", (len(written) - leases) / (60 * _LOOPS) + leases / (end - start))
+        # Leases go by the real clock and checkpoints by the played one, even if loops run late.
+        leases, saves = written.count("leases"), sum(plural.endswith("checkpoints") for plural in written)
+        a_minute = saves * self._pace / (end - start) + (len(written) - leases - saves) / _LOOPS
+        self._note("API writes a second", a_minute / 60 + leases / (end - start))
+        self._note("time from loop to loop (s)", (end - start) / _LOOPS)
         saved = written.count("verticalpodautoscalercheckpoints") / (
             len(self._fleet.workloads) * len(CONTAINERS)
         )
