@@ -6,6 +6,7 @@ from msgspec import Raw
 
 from vpa_admission.lookups import Lookups
 from vpa_admission.pod_patch import Operation, pod_patch
+from vpa_admission.second_call import with_others_changes
 from vpa_common.api.annotations import original_containers
 from vpa_common.api.gates import Gates
 from vpa_common.api.meta import WorkloadId
@@ -23,7 +24,7 @@ from vpa_common.sizing.reasons import Reason
 from vpa_common.sizing.rules import Ceiling
 from vpa_common.sizing.sizer import Sizer, SizingSettings
 
-MOST_CONTAINERS = 200
+MOST_CONTAINERS = 100
 
 
 class PodAdmission:
@@ -53,6 +54,7 @@ class PodAdmission:
             raise ValueError(f"a RecommendationSlice of VPA {vpa.metadata.name} is missing")
         node = await self._lookups.node(pod.known_node)
         advice = groups.advise(pod, scopes_of(vpa.spec.scope_keys, pod, node))
+        pod = with_others_changes(pod, vpa.spec, advice)
         rules = cluster.rules(pod.namespace)
         sizer = Sizer(vpa.spec, rules, cluster.nodes.objects.values(), self._settings, self._boosts)
         controller = owners[next(iter(owners))]

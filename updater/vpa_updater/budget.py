@@ -10,18 +10,26 @@ class Budget:
     def __init__(
         self,
         pods: Sequence[Pod],
-        wanted: int | None,
+        wanted: int,
         min_replicas: int,
         tolerance: float,
         is_being_resized: Callable[[Pod], bool],
     ) -> None:
         """`pods` are the live ones, and `wanted` is how many the controller says there should be."""
         self._live, self._min_replicas = len(pods), min_replicas
-        self._wanted = len(pods) if wanted is None else wanted
+        self._wanted = wanted
         self._available = sum(pod.ready_since is not None and not is_being_resized(pod) for pod in pods)
         # With a tolerance that rounds to zero, one pod may still go while all the others are Ready.
         self._may_be_down = max(int(self._wanted * tolerance), 1)
         self._taken_ready = self._taken_unready = 0
+        self._first_unready = min((_ordinal(pod) for pod in pods if pod.ready_since is None), default=None)
+
+    def out_of_order(self, pod: Pod) -> Why | None:
+        """For a StatefulSet that starts its pods in order, and so would not replace this one for now."""
+        is_behind = self._first_unready is not None and self._first_unready < _ordinal(pod)
+        if pod.ready_since is not None and (is_behind or self._live < self._wanted):
+            return Why(Reason.EvictionTolerance, "its StatefulSet is waiting for another pod to be Ready")
+        return None
 
     def too_few(self) -> Why | None:
         if self._live < self._min_replicas:
@@ -40,8 +48,8 @@ class Budget:
         if pod.ready_since is None:
             has_budget = self._taken_unready + self._taken_ready < self._may_be_down
         else:
-            is_alone = self._may_be_down > 1 or not self._taken_ready
-            has_budget = is_alone and self._available - self._taken_ready > self._wanted - self._may_be_down
+            spare = min(self._available - self._wanted, 0) + self._may_be_down
+            has_budget = self._taken_ready < spare
         if has_budget:
             return None
         available = self._available - self._taken_ready
@@ -55,3 +63,8 @@ class Budget:
             self._taken_ready += 1
         elif pod.phase != "Pending":
             self._taken_unready += 1
+
+
+def _ordinal(pod: Pod) -> int:
+    suffix = pod.name.rpartition("-")[2]
+    return int(suffix) if suffix.isdecimal() else 0

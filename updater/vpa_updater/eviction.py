@@ -6,7 +6,7 @@ from vpa_common.api.quantity import SIZED_RESOURCES, format_amounts
 from vpa_common.sizing.drift import DriftSettings, drift_of
 from vpa_common.sizing.quotas import replacement_refusal
 from vpa_common.sizing.reasons import Reason, Why
-from vpa_common.sizing.rules import Constraints
+from vpa_common.sizing.rules import Ceiling, Constraints
 from vpa_common.sizing.sizer import Sizer, fits_in, requests_of
 from vpa_updater.assessment import Assessment
 from vpa_updater.decisions import Action, Decision, hold
@@ -16,8 +16,8 @@ from vpa_updater.room import Room
 def protection(pod: Pod) -> Why | None:
     if annotation := protecting_annotation(pod.annotations):
         return Why(Reason.DoNotDisrupt, f"it has the annotation {annotation}")
-    if pod.controller and pod.controller.kind == "Job":
-        return Why(Reason.DoNotDisrupt, "it belongs to a Job, which would lose its work and count a failure")
+    if pod.spec.runs_to_completion or (pod.controller and pod.controller.kind == "Job"):
+        return Why(Reason.DoNotDisrupt, "it runs to completion, as a Job's pod does, and would lose its work")
     return None
 
 
@@ -39,7 +39,7 @@ def consider_eviction(case: Assessment, sizer: Sizer, room: Room, settings: Drif
         )
     if case.is_placed_late and not drift_of(pod, case.on_node, sizer.spec).is_improved_by(new.settled):
         return hold(pod, Reason.ReplacementNotNearer, "the workload-wide size is no nearer its group's")
-    if why := protection(pod) or _refusal(pod, new.starting, sizer):
+    if why := protection(pod) or _refusal(pod, new.starting, sizer, quota):
         return Decision(pod, Action.HOLD, (why,))
     node = room.find_node(pod, new.starting, fixed_node)
     requests, provisionable = requests_of(pod, new.starting), sizer.settings.provisionable_node
@@ -50,13 +50,19 @@ def consider_eviction(case: Assessment, sizer: Sizer, room: Room, settings: Drif
         and not (provisionable and not fixed_node and fits_in(requests, provisionable))
     ):
         size = " and ".join(f"{amount} {resource}" for resource, amount in format_amounts(requests).items())
-        where = f"node {fixed_node.name} has no room" if fixed_node else "no node that it may use has room"
+        is_tied = fixed_node or pod.spec.has_hidden_ties
+        where = f"node {pod.node_name} has no room" if is_tied else "no node that it may use has room"
         return Decision(pod, Action.HOLD, (Why(Reason.NoRoom, f"{where} for {size}"), *new.caps))
     return Decision(pod, Action.EVICT, new.caps, new.starting, node.name if node else "")
 
 
-def _refusal(pod: Pod, replacement: Containers, sizer: Sizer) -> Why | None:
-    """A rule that came after the pod was made can refuse even an unchanged copy of it."""
+def _refusal(pod: Pod, replacement: Containers, sizer: Sizer, quota: tuple[Ceiling, ...]) -> Why | None:
+    """The webhook never caps below the template, and a rule newer than the pod can refuse even that."""
+    for side, resource, free, why in quota:
+        if pod.spec.total(replacement, side, resource) > max(
+            free, pod.spec.total(pod.current, side, resource)
+        ):
+            return why
     constraints = Constraints(pod.spec, sizer.rules.limit_ranges)
     broken = (why for resource in SIZED_RESOURCES for why in constraints.broken_by(replacement, resource))
     return next(broken, None) or replacement_refusal(sizer.rules.quotas, pod.spec, pod.current, replacement)

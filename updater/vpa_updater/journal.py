@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from vpa_common.api.meta import Key
+from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.pod import Pod
 
 _REFUSAL_SECONDS = 5 * 60
+_HEADCOUNT_SECONDS = 3600
 
 
 class Journal:
@@ -13,6 +14,15 @@ class Journal:
         self.evicted: dict[str, Key] = {}  # By UID.
         self._resized: dict[str, Pod] = {}  # The pod as it was before.
         self._refusals: dict[str, tuple[float, str]] = {}
+        self._headcounts: dict[WorkloadId, tuple[float, int]] = {}
+        self.fitting_since: dict[Key, float] = {}  # Unschedulable pods for which we see room.
+
+    def note_headcount(self, controller: WorkloadId, pods: int, now: float) -> None:
+        """A custom controller may not say how many pods it wants, so remember how many it had."""
+        self._headcounts[controller] = now, max(pods, self.headcount(controller))
+
+    def headcount(self, controller: WorkloadId) -> int:
+        return self._headcounts.get(controller, (0, 0))[1]
 
     def note_resize(self, pod: Pod) -> None:
         self._resized[pod.uid] = pod
@@ -32,4 +42,10 @@ class Journal:
         self._resized = {uid: old for uid, old in self._resized.items() if pods.get(old.key) is old}
         self._refusals = {
             uid: each for uid, each in self._refusals.items() if now - each[0] < _REFUSAL_SECONDS
+        }
+        self._headcounts = {
+            key: each for key, each in self._headcounts.items() if now - each[0] < _HEADCOUNT_SECONDS
+        }
+        self.fitting_since = {
+            key: at for key, at in self.fitting_since.items() if key in pods and not pods[key].node_name
         }

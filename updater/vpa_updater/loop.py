@@ -120,9 +120,9 @@ class Updater:
             outcome.tried[decision.action] += 1
             if not await self._wait_for_turn(decision, outcome):
                 break
-            if await self._try(decision, outcome):
-                plan.take(decision)
-            elif outcome.tried.total() - outcome.done.total() >= _MOST_FAILURES:
+            if (succeeded := await self._try(decision, outcome)) is not False:
+                plan.take(decision, is_certain=bool(succeeded))
+            if outcome.tried.total() - outcome.done.total() >= _MOST_FAILURES:
                 break
         await self._say_why(outcome)
         return outcome
@@ -139,29 +139,26 @@ class Updater:
         )
         return False
 
-    async def _try(self, decision: Decision, outcome: Outcome) -> bool:
+    async def _try(self, decision: Decision, outcome: Outcome) -> bool | None:
+        """Whether it was done; None if the answer leaves that open."""
         pod, journal = decision.pod, self._planner.journal
         try:
             await self._actions.carry_out(outcome.vpa, decision)
         except ApiError as error:
             outcome.count_failure(decision.action, "Error")
-            if error.status == 409 or self._view.pods.objects.get(pod.key) is not pod:
-                return False  # The pod has changed or gone, and is judged afresh in the next pass.
             if decision.action is Action.EVICT and "disruption" in error.message.lower():
-                outcome.note(
-                    pod,
-                    Why(
-                        Reason.DisruptionBudget,
-                        f"a PodDisruptionBudget refused the eviction: {error.message}",
-                    ),
-                )
+                message = f"a PodDisruptionBudget refused the eviction: {error.message}"
+                outcome.note(pod, Why(Reason.DisruptionBudget, message))
                 return False
-            log.warning("Cannot %s the pod %s: %s", decision.action.value, "/".join(pod.key), error)
-            outcome.note(pod, Why(Reason.RequestFailed, f"cannot {decision.action.value} it: {error}"))
-            if decision.action is not Action.EVICT and not error.is_transient:
-                journal.note_refused_resize(pod, f"the API server refused its resize: {error}", time.time())
-            # With no answer, the request may have gone through, so it is charged to the budget.
-            return error.status == 0
+            # A pod that has changed or gone is judged afresh in the next pass.
+            if error.status != 409 and self._view.pods.objects.get(pod.key) is pod:
+                log.warning("Cannot %s the pod %s: %s", decision.action.value, "/".join(pod.key), error)
+                outcome.note(pod, Why(Reason.RequestFailed, f"cannot {decision.action.value} it: {error}"))
+                if decision.action is not Action.EVICT and not error.is_transient:
+                    journal.note_refused_resize(
+                        pod, f"the API server refused its resize: {error}", time.time()
+                    )
+            return None if error.status == 0 or error.status >= 500 else False
         outcome.count_success(decision.action)
         if decision.action is not Action.EVICT:
             journal.note_resize(pod)

@@ -7,8 +7,9 @@ from vpa_common.api.annotations import BOOST_PREFIX, boosted_containers, origina
 from vpa_common.api.gates import Gates
 from vpa_common.api.meta import WorkloadId
 from vpa_common.api.pod import Pod
+from vpa_common.api.quantity import MEMORY
 from vpa_common.api.vpa import UpdateMode, Vpa
-from vpa_common.sizing.drift import DriftSettings, meets_eviction_requirements
+from vpa_common.sizing.drift import Drift, DriftSettings, meets_eviction_requirements
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_common.sizing.sizer import Sizer, SizingSettings, qos_change
 from vpa_updater.assessment import Assessment, Assessor, by_priority
@@ -23,6 +24,8 @@ from vpa_updater.room import Room
 from vpa_updater.settings import UpdaterSettings
 from vpa_updater.unboost import consider_unboost
 from vpa_updater.view import View
+
+_SCHEDULER_PATIENCE_SECONDS = 60
 
 
 @dataclass
@@ -57,9 +60,13 @@ class Planner:
             return Decision(pod, Action.HOLD)
         if refusal := self.journal.refusal(pod):
             return hold(pod, Reason.ResizeNotPossible, f"it is unschedulable, and {refusal}")
-        return consider_rescue(
-            pod, self.view.placement(pod).fixed_node, self.sizer(vpa), room, self.settings.rescue_wait, now
-        )
+        fixed_node = self.view.placement(pod).fixed_node
+        # Once there is room, as after a rescue or a new node, the scheduler gets time to see it.
+        if room.find_node(pod, pod.spec.containers, fixed_node) is None:
+            self.journal.fitting_since.pop(pod.key, None)
+        elif now - self.journal.fitting_since.setdefault(pod.key, now) < _SCHEDULER_PATIENCE_SECONDS:
+            return Decision(pod, Action.HOLD)
+        return consider_rescue(pod, fixed_node, self.sizer(vpa), room, self.settings.rescue_wait, now)
 
 
 class Plan:
@@ -103,12 +110,16 @@ class Plan:
         for case in by_priority(due):
             yield self._within_limits(self._consider(case))
 
-    def take(self, decision: Decision) -> None:
+    def take(self, decision: Decision, *, is_certain: bool = True) -> None:
+        """A request that got no clear answer may have gone through, so it is charged for this pass."""
+        pod, journal = decision.pod, self._planner.journal
         self._room.take(decision)
-        self._budget(decision.pod).take(decision.pod)
-        if decision.action is Action.EVICT:
-            self._planner.journal.evicted[decision.pod.uid] = decision.pod.key
+        self._budget(pod).take(pod)
+        if decision.action is Action.EVICT and is_certain:
+            journal.evicted[pod.uid] = pod.key
             self._planner.backoff.note_eviction(self.vpa.metadata.uid, self.pods, decision, self._now)
+            if pod.controller and not pod.controller.is_built_in:
+                journal.note_headcount(pod.controller, len(self._by_controller[pod.controller]), self._now)
 
     def _sort_out(self, assessor: Assessor) -> tuple[list[Assessment], list[Assessment]]:
         view, settings, is_off = self._planner.view, self._planner.drift, self.vpa.spec.mode is UpdateMode.OFF
@@ -124,9 +135,16 @@ class Plan:
             if placement.node is None and view.nodes.is_available:
                 continue  # Its node has gone, or is newer than our cache.
             case = assessor.assess(pod, placement)
-            if is_boosted:
+            if is_boosted and (is_off or pod.ready_since is not None):
                 boosted.append(case)
-            elif case.is_due(settings):
+                continue
+            if is_boosted:
+                # Its CPU is meant to be off target, but it may never get Ready for want of memory.
+                case = case._replace(
+                    drift=Drift.of(tuple(gap for gap in case.drift.gaps if gap.resource == MEMORY)),
+                    is_first_resize=False,
+                )
+            if case.is_due(settings):
                 due.append(case)
         return boosted, due
 
@@ -178,10 +196,12 @@ class Plan:
     def _limit_on(self, decision: Decision) -> Why | None:
         planner, pod, budget = self._planner, decision.pod, self._budget(decision.pod)
         if decision.action is Action.EVICT:
+            workload = planner.view.workload(pod.controller) if pod.controller else None
             return (
                 planner.backoff.why_paused(self.vpa.metadata.uid, self._now)
                 or budget.too_few()
                 or budget.exhausted(pod)
+                or (budget.out_of_order(pod) if workload and workload.starts_in_order else None)
             )
         if restarts(pod, decision.containers):
             if why := protection(pod):
@@ -199,14 +219,22 @@ class Plan:
         controller, settings = pod.controller, self._planner.settings
         if controller not in self._budgets:
             assert controller
-            workload = self._planner.view.workload(controller)
-            # A Job's pods finish, and a custom controller may have no scale: for those, count what is there.
-            wanted = workload.replicas if workload else 0 if controller.is_built_in else None
             self._budgets[controller] = Budget(
                 self._by_controller[controller],
-                None if controller.kind == "Job" else wanted,
+                self._wanted_pods(controller),
                 self.vpa.spec.update_policy.min_replicas or settings.min_replicas,
                 settings.eviction_tolerance,
                 self._is_being_resized,
             )
         return self._budgets[controller]
+
+    def _wanted_pods(self, controller: WorkloadId) -> int:
+        view, live = self._planner.view, len(self._by_controller[controller])
+        workload = view.workload(controller)
+        stated = (workload.replicas if workload else None) or 0
+        if controller.kind == "Job":
+            return live  # Its pods finish.
+        if controller.is_built_in:
+            return stated
+        # A custom controller's scale is minutes old, if it has one.
+        return max(stated, live + view.unplaced_pods(controller), self._planner.journal.headcount(controller))

@@ -1,6 +1,6 @@
 """Shrinks a pod that we enlarged and that no node has room for, so that it can run."""
 
-from vpa_common.api.annotations import original_containers
+from vpa_common.api.annotations import RESCUED, original_containers
 from vpa_common.api.node import Node
 from vpa_common.api.pod import Container, Containers, Pod, Resources
 from vpa_common.api.quantity import CPU, MEBIBYTE, SIZED_RESOURCES
@@ -37,7 +37,7 @@ def consider_rescue(
             pod, Reason.ResizeNotPossible, f"it is unschedulable at the size that we gave it, and {obstacle}"
         )
     why = Why(Reason.NoRoom, "it was unschedulable at its target, so it was shrunk")
-    return Decision(pod, Action.RESCUE, (why,), containers, best.name if best else "", "rescue")
+    return Decision(pod, Action.RESCUE, (why,), containers, best.name if best else "", RESCUED)
 
 
 def _smallest(pod: Pod, template: Containers, sizer: Sizer) -> Containers:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from vpa_common.api.annotations import RESCUED, SIZED_BY
 from vpa_common.api.meta import Key
 from vpa_common.api.node import Node
 from vpa_common.api.pod import SIDES, Containers, Pod
@@ -39,10 +40,12 @@ class Room:
 
     def nodes_for(self, pod: Pod, fixed_node: Node | None) -> Iterable[Node]:
         """The nodes that the scheduler could use, starting with the pod's own."""
+        # For a running pod that is hard to place, only its own node is known to work.
+        is_tied = pod.node_name and (pod.spec.has_hidden_ties or pod.annotations.get(SIZED_BY) == RESCUED)
         own = fixed_node or self._nodes.get(("", pod.node_name))
         if own and own.admits(pod.spec):
             yield own
-        if not fixed_node:
+        if not (fixed_node or is_tied):
             yield from (node for node in self._nodes.values() if node is not own and node.admits(pod.spec))
 
     def find_node(self, pod: Pod, containers: Containers, fixed_node: Node | None) -> Node | None:

@@ -43,6 +43,11 @@ class View(RuledCluster):
                     found.setdefault(vpa.key, []).append(controller)
         return found
 
+    def unplaced_pods(self, controller: WorkloadId) -> int:
+        return sum(
+            not (pod.node_name or pod.is_deleted) for pod in self._by_controller.get(controller, {}).values()
+        )
+
     def governed_pods(self, vpa: Vpa, controller: WorkloadId) -> Iterator[Pod]:
         """The live pods that have a node."""
         owners, governors = self.index.owners(controller), dict[int, list[Vpa]]()

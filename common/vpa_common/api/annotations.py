@@ -14,6 +14,7 @@ IN_PLACE_UPDATED = "vpaInPlaceUpdated"
 BOOST_PREFIX = "vpaCpuStartupBoost/"
 ORIGINAL_RESOURCES = f"{OUR_GROUP}/original-resources"
 SIZED_BY = f"{OUR_GROUP}/sized-by"
+RESCUED = "rescue"  # A value of SIZED_BY.
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
@@ -22,6 +23,7 @@ READ_PREFIXES = (
     BOOST_PREFIX,
     ORIGINAL_RESOURCES,
     SIZED_BY,
+    IN_PLACE_UPDATED,
     DO_NOT_DISRUPT,
     SAFE_TO_EVICT,
 )

@@ -81,6 +81,9 @@ class PodSpec(msgspec.Struct, frozen=True, gc=False):
     priority_class: str = ""
     has_deadline: bool = False
     is_windows: bool = False
+    runs_to_completion: bool = False
+    # A volume, a device, a host port or a rule about other pods narrows its nodes in ways that we can't see.
+    has_hidden_ties: bool = False
 
     def total(self, containers: Iterable[Container], side: Side, resource: str) -> int:
         """What the scheduler and a quota charge for the pod, if it had these containers."""

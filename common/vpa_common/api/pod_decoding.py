@@ -44,8 +44,30 @@ class _ResizePolicy(Wire):
     restart_policy: str = ""
 
 
+class _Present(Wire):
+    """An object of which it only matters that it is there."""
+
+
+class _Port(Wire):
+    host_port: int = 0
+
+
+class _Volume(Wire):
+    persistent_volume_claim: _Present | None = None
+    ephemeral: _Present | None = None
+
+
+class _PodAffinity(Wire):
+    required_during_scheduling_ignored_during_execution: list[_Present] | None = None
+
+
+class _Spread(Wire):
+    when_unsatisfiable: str = ""
+
+
 class _Container(Wire):
     name: str = ""
+    ports: list[_Port] | None = None
     resources: Raw = _NULL
     restart_policy: str | None = None
     resize_policy: list[_ResizePolicy] | None = None
@@ -61,6 +83,8 @@ class _NodeAffinity(Wire):
 
 class _Affinity(Wire):
     node_affinity: _NodeAffinity | None = None
+    pod_affinity: _PodAffinity | None = None
+    pod_anti_affinity: _PodAffinity | None = None
 
 
 class _OperatingSystem(Wire):
@@ -79,6 +103,10 @@ class _Spec(Wire):
     priority_class_name: str = ""
     active_deadline_seconds: int | None = None
     os: _OperatingSystem | None = None
+    restart_policy: str = "Always"
+    volumes: list[_Volume] | None = None
+    resource_claims: list[_Present] | None = None
+    topology_spread_constraints: list[_Spread] | None = None
 
 
 class _Run(Wire):
@@ -241,6 +269,20 @@ def _shared_spec(data: bytes) -> PodSpec:
         priority_class=wire.priority_class_name,
         has_deadline=wire.active_deadline_seconds is not None,
         is_windows=(wire.os.name if wire.os else node_selector.get("kubernetes.io/os")) == "windows",
+        runs_to_completion=wire.restart_policy in ("Never", "OnFailure"),
+        has_hidden_ties=_has_hidden_ties(wire, containers),
+    )
+
+
+def _has_hidden_ties(wire: _Spec, containers: list[Container]) -> bool:
+    about_pods = (wire.affinity.pod_affinity, wire.affinity.pod_anti_affinity) if wire.affinity else ()
+    return bool(
+        wire.resource_claims
+        or any(volume.persistent_volume_claim or volume.ephemeral for volume in wire.volumes or ())
+        or any(port.host_port for each in wire.containers or () for port in each.ports or ())
+        or any(rule and rule.required_during_scheduling_ignored_during_execution for rule in about_pods)
+        or any(rule.when_unsatisfiable == "DoNotSchedule" for rule in wire.topology_spread_constraints or ())
+        or any("/" in name or "hugepages" in name for each in containers for name in each.resources.requests)
     )
 
 

@@ -25,6 +25,7 @@ class Workload(msgspec.Struct, frozen=True, gc=False):
     fixed_node: str = ""  # A nodeName in the pod template.
     # Text from /scale, or a built-in kind's JSON. Few selectors are ever needed, so they are parsed late.
     selector_source: str | bytes = ""
+    starts_in_order: bool = False  # A StatefulSet that makes no pod until all before it are Ready.
 
     @property
     def key(self) -> Key:
@@ -59,6 +60,7 @@ class _Template(Wire):
 class _Spec(Wire):
     replicas: int | None = None
     parallelism: int | None = None
+    pod_management_policy: str = ""
     selector: msgspec.Raw = msgspec.Raw()
     template: _Template | None = None
 
@@ -92,4 +94,5 @@ def decode_workload(data: bytes | msgspec.Raw) -> Workload:
         next((count for count in counts if count is not None), 0 if wire.kind == "Scale" else None),
         spec.template.spec.node_name if spec.template and spec.template.spec else "",
         wire.status.selector or bytes(spec.selector),
+        spec.pod_management_policy == "OrderedReady",
     )

@@ -25,6 +25,10 @@ class Reason(Enum):
         "Remove the empty list, or switch a container on.",
     )
     UnknownContainer = ("A container policy names a container that no pod has.", "Correct `containerName`.")
+    PodsNotOwned = (
+        "A custom target's scale selects pods that it does not own. They are measured, but never updated.",
+        "Target the controller that owns them.",
+    )
     Superseded = ("Another VPA governs the same pods.", "Delete one, or set it to `Off`.")
     HpaConflict = (
         "An HPA scales the workload by utilisation of a resource whose request this VPA changes.",
@@ -88,7 +92,7 @@ class Reason(Enum):
     RateLimited = ("`--eviction-rate-limit` left no time in this pass.", "It resumes in the next pass.")
     EvictionRequirements = ("`evictionRequirements` rule out this change.", "None, if that is intended.")
     DoNotDisrupt = (
-        "The pod belongs to a Job, or has an annotation that forbids disruption.",
+        "The pod runs to completion, as a Job's does, or has an annotation that forbids disruption.",
         "Later pods get the target. An in-place mode resizes it, if that needs no restart.",
     )
     NoRoom = (
