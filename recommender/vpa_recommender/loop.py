@@ -197,7 +197,9 @@ class Recommender:
         if time.monotonic() - self._swept_at >= _SWEEP_SECONDS:
             self._swept_at = time.monotonic()
             self._lifetimes.drop_expired(time.time(), window)
-            self._ooms.forget_gone_pods(time.time())
+            self._ooms.forget_gone_pods(
+                time.time() - max(self._aggregation.memory_aggregation_interval, 3600)
+            )
         AGGREGATES.set(len(self._store.table))
 
     def _memory_rules(self, workload: WorkloadId, container: str) -> MemoryRules:

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from vpa_common.aggregation.feeds import Feeds
+from vpa_common.api.annotations import IN_PLACE_UPDATED
 from vpa_common.api.codec import Wire, decoder, parse_time
 from vpa_common.api.meta import Key, Metadata
 from vpa_common.api.pod import Pod
@@ -99,13 +100,13 @@ class OomWatcher:
                 for key, scopes in known.route.vpas:
                     yield from ((key, kill.container, scope) for scope in (None, *scopes))
 
-    def forget_gone_pods(self, now: float) -> None:
+    def forget_gone_pods(self, killed_before: float) -> None:
         live = {pod.uid for pod in self._pods.objects.values()} if self._seen else set()
-        self._seen = {key: at for key, at in self._seen.items() if key[0] in live or at > now - 3600}
+        self._seen = {key: at for key, at in self._seen.items() if key[0] in live or at > killed_before}
 
     def _add(self, known: Tracked, kill: _Kill, now: float) -> bool:
         rules, was_counted = self._tracker.memory_rules(known.route, kill.container), False
-        # An old kill, first seen at start, says nothing of the limit that the container has now.
+        # A pod's status keeps its last kill for good, but an old one is no news.
         for feed in known.feeds.get(kill.container, ()) if kill.at > now - max(rules.interval, 3600) else ():
             if peak := self._feeds.add_oom(feed, min(kill.at, now), kill.base, rules):
                 self._quality.observe_memory(self._feeds.row[[feed]], np.array([peak]), is_oom=True)
@@ -113,16 +114,20 @@ class OomWatcher:
         return was_counted
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        for kill in new.oom_kills if new else ():
-            assert new
-            # The kill happened at the limit that the container had then, however small its request.
-            before = old if old and old.uid == new.uid else new
+        if new is None or not new.oom_kills:
+            return
+        before = old if old and old.uid == new.uid else new
+        # A kill that we did not witness may be from before a resize, and so say nothing of today's limit.
+        is_limit_known = before is old or IN_PLACE_UPDATED not in new.annotations
+        for kill in new.oom_kills:
             for container in before.current:
                 if container.name == kill.container:
+                    # The kill happened at the limit, however small the request.
                     base = max(side.get(MEMORY, 0) for side in container.resources)
-                    self._note(_Kill(new, kill.container, kill.finished, base))
+                    self._note(_Kill(new, kill.container, kill.finished, base), should_count=is_limit_known)
 
-    def _note(self, kill: _Kill) -> None:
+    def _note(self, kill: _Kill, *, should_count: bool = True) -> None:
         if kill.at > self._seen.get((kill.pod.uid, kill.container), 0):
             self._seen[kill.pod.uid, kill.container] = kill.at
-            self._queue.append(kill)
+            if should_count:
+                self._queue.append(kill)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from prometheus_client import REGISTRY
-from prometheus_client.metrics_core import HistogramMetricFamily, Metric
+from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
@@ -34,10 +34,14 @@ class _BatchHistogram(Collector):
             self._series[labels] = self._series.get(labels, 0) + np.append(counts, values.sum())
 
     def collect(self) -> Iterator[Metric]:
-        family = HistogramMetricFamily(self._name, self._help, labels=self._labels)
-        for labels, numbers in list(self._series.items()):
-            buckets = zip(map(floatToGoString, self._bounds), np.cumsum(numbers[:-1]).tolist(), strict=True)
-            family.add_metric(labels, list(buckets), float(numbers[-1]))
+        # Sample by sample, since the library leaves out the count and sum when a bucket is negative.
+        family = Metric(self._name, self._help, "histogram")
+        for values, numbers in list(self._series.items()):
+            labels, counts = dict(zip(self._labels, values, strict=True)), np.cumsum(numbers[:-1]).tolist()
+            for bound, count in zip(self._bounds, counts, strict=True):
+                family.add_sample(f"{self._name}_bucket", labels | {"le": floatToGoString(bound)}, count)
+            family.add_sample(f"{self._name}_count", labels, counts[-1])
+            family.add_sample(f"{self._name}_sum", labels, float(numbers[-1]))
         yield family
 
 

@@ -50,6 +50,7 @@ class Members:
     containers: dict[str, Role] = field(default_factory=dict)
     groups: dict[Scope, tuple[Scope, ...]] = field(default_factory=dict)  # Each with the fallbacks after it.
     superseded_by: str = ""
+    has_unowned_pods: bool = False
     needs_resize_for_groups: bool = False
 
 
@@ -139,6 +140,7 @@ class Tracker:
                 members.containers.update(route.containers)
                 for position, scope in enumerate(scopes):
                     members.groups[scope] = scopes[position + 1 :]
+                members.has_unowned_pods |= route.governor is None
                 if route.governor and route.governor != key:
                     members.superseded_by = route.governor[1]
                 if (

@@ -42,6 +42,8 @@ def findings(vpa: Vpa, members: Members, target_problem: str | None, hpas: Itera
         )
     if spec.mode is UpdateMode.OFF:
         return
+    if members.has_unowned_pods:
+        yield Why(Reason.PodsNotOwned, f"{vpa.target} does not own all the pods that its scale selects")
     if members.needs_resize_for_groups and not spec.mode.resizes:
         yield Why(
             Reason.GroupsNotApplied,

@@ -3,14 +3,17 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from vpa_common.aggregation.estimator import Estimate
+from vpa_common.aggregation.estimator import Band, Estimate
 from vpa_common.aggregation.recommendation import ContainerShaper, warmed
 from vpa_common.aggregation.settings import RecommendationSettings
 from vpa_common.aggregation.store import Series
 from vpa_common.api.pod import Role
+from vpa_common.api.quantity import CPU, MEMORY
 from vpa_common.api.vpa import ABSENT, ContainerRecommendation, Vpa
 from vpa_common.sizing.groups import Scope
 from vpa_recommender.lifetimes import GroupState
+
+_TRUSTED_ALONE_SECONDS = 24 * 3600
 
 # Entries by group; None is the whole workload.
 Entries = Mapping[Scope | None, list[ContainerRecommendation]]
@@ -23,6 +26,28 @@ def listed_containers(vpa: Vpa, live: Mapping[str, Role], with_history: Collecti
         names = {entry.container_name for entry in shown}.intersection(with_history) or with_history
         live = dict.fromkeys(names, Role.MAIN)
     return {name: live[name] for name in sorted(live) if vpa.spec.policy_for(name).mode != "Off"}
+
+
+def no_lower_than(estimates: Mapping[Series, Estimate], published: Entries) -> dict[Series, Estimate]:
+    """For while history is out of reach: a few live samples may raise what it once gave, but not lower it."""
+    raised = dict(estimates)
+    for scope, entries in published.items():
+        for entry in entries:
+            live = estimates.get((entry.container_name, scope), Estimate(None, None, 0, 0))
+            if live.span < _TRUSTED_ALONE_SECONDS:
+                cpu, memory = _raised(live.cpu, entry, CPU), _raised(live.memory, entry, MEMORY)
+                raised[entry.container_name, scope] = live._replace(cpu=cpu, memory=memory)
+    return raised
+
+
+def _raised(band: Band | None, entry: ContainerRecommendation, resource: str) -> Band | None:
+    if resource not in entry.target:
+        return band
+    parts = (entry.lower_bound, entry.uncapped_target or entry.target, entry.upper_bound)
+    lower, target, upper = (part.get(resource, entry.target[resource]).amount(resource) for part in parts)
+    return (
+        (max(band[0], lower), max(band[1], target), max(band[2], upper)) if band else (lower, target, upper)
+    )
 
 
 @dataclass(frozen=True)

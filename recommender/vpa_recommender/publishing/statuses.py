@@ -13,6 +13,7 @@ from vpa_common.kube.cluster import Cluster
 from vpa_common.kube.indexes import index_by
 from vpa_common.kube.resources import HPAS
 from vpa_common.runtime.loop import in_turns
+from vpa_common.sizing.reasons import Reason
 from vpa_recommender.lifetimes import Lifetimes
 from vpa_recommender.metrics import FIRST_RECOMMENDATION, Report, VpaMetrics
 from vpa_recommender.publishing.conditions import (
@@ -24,7 +25,7 @@ from vpa_recommender.publishing.conditions import (
 )
 from vpa_recommender.publishing.hpas import decode_hpa
 from vpa_recommender.publishing.publisher import Publisher
-from vpa_recommender.publishing.recommending import Entries, Recommending
+from vpa_recommender.publishing.recommending import Entries, Recommending, no_lower_than
 from vpa_recommender.quality import Quality
 from vpa_recommender.settings import RecommenderSettings
 from vpa_recommender.tracker import Members
@@ -77,10 +78,14 @@ class Statuses:
         async def update_one(vpa: Vpa) -> None:
             progress, pods, now = self._progress[vpa.key], members.get(vpa.key) or Members(), time.time()
             basis = vpa.metadata.uid, vpa.metadata.generation, vpa.metadata.annotations
-            entries = self._entries(
-                vpa, pods, estimates.pop(vpa.key), progress, progress.published_for != basis
-            )
-            conditions = list(self._conditions(vpa, pods, entries))
+            stored = [] if isinstance(vpa, UnreadableVpa) else list(self._storage_conditions(vpa))
+            of_vpa = estimates.pop(vpa.key)
+            if any(each.reason == Reason.HistoryUnavailable.name for each in stored) and (
+                shown := self._cluster.groups(vpa)
+            ):
+                of_vpa = no_lower_than(of_vpa, shown.entries)
+            entries = self._entries(vpa, pods, of_vpa, progress, progress.published_for != basis)
+            conditions = [*self._conditions(vpa, pods, entries), *stored]
             reports.append(Report(vpa, entries, conditions))
             self._quality.note(vpa, list(pods.containers), entries[None], pods.pods)
             await self._publisher.publish(vpa, entries, conditions, now)
@@ -122,8 +127,6 @@ class Statuses:
         )
         hpas = self._hpas.get(vpa.target, {}).values()
         yield from map(warning, findings(vpa, pods, self._target_problem(vpa, pods), hpas))
-        if not isinstance(vpa, UnreadableVpa):
-            yield from self._storage_conditions(vpa)
 
     def _target_problem(self, vpa: Vpa, pods: Members) -> str | None:
         target = vpa.target

@@ -49,6 +49,7 @@ class Checkpoints:
         """A checkpoint goes once no VPA, of any recommender, has had its name for a whole interval."""
         if self._cluster.staleness():
             return
+        self.shelf.forget_deleted()
         now, vpas = time.monotonic(), self._cluster.vpas.objects
         orphans = [
             (cache.resource, file)

@@ -1,4 +1,4 @@
-"""Loads a VPA's checkpoints into the store, once, when the VPA is first served."""
+"""Loads a VPA's checkpoints into the store, each once."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -72,14 +72,20 @@ class Restorer:
         return self._saved_at.get(vpa, 0.0)
 
     async def restore(self, vpa: Vpa, now: float) -> None:
-        """Call after the VPA's pods are tracked and before their first samples."""
-        if (vpa.key, vpa.target) in self.restored:
-            return
+        """Call after the VPA's pods are tracked and before their samples.
+
+        A checkpoint can also turn up later, from a backup or with a permission that came late.
+        """
+        is_first = (vpa.key, vpa.target) not in self.restored
         files = [(file, read_workload_file) for file in self._shelf.workload_files(vpa.key)]
         files += [(file, read_group_file) for file in self._shelf.group_files(vpa.key)]
+        files = [(file, read) for file, read in files if is_first or not self._shelf.is_known(file)]
+        if not (files or is_first):
+            return
         # A save that was cut short can leave two copies of a series.
         newest: dict[tuple[str, Scope | None], tuple[float, int, str]] = {}
         async for file, read in in_turns(files):
+            self._shelf.mark_known(file.key)
             try:
                 found = list(read(file))
             except (ValueError, OverflowError) as error:
@@ -88,8 +94,9 @@ class Restorer:
                 continue
             for saved in found:
                 series = saved.container, saved.scope
-                if series not in newest or saved.saved_at > newest[series][0]:
-                    newest[series] = saved.saved_at, self._put(vpa, saved, now), saved.open_peaks
+                key = AggregateKey(vpa.target, saved.container, Restored(vpa.metadata.name), saved.scope)
+                if saved.saved_at > newest[series][0] if series in newest else self._store.find(key) is None:
+                    newest[series] = saved.saved_at, self._put(vpa, key, saved, now), saved.open_peaks
         await self._resume(newest.values(), now)
         self.restored.add((vpa.key, vpa.target))
 
@@ -98,10 +105,8 @@ class Restorer:
         self._saved_at.pop(vpa, None)
         self._lifetimes.drop_restored(target, vpa[1])
 
-    def _put(self, vpa: Vpa, saved: Saved, now: float) -> int:
-        row = self._store.row(
-            AggregateKey(vpa.target, saved.container, Restored(vpa.metadata.name), saved.scope)
-        )
+    def _put(self, vpa: Vpa, key: AggregateKey, saved: Saved, now: float) -> int:
+        row = self._store.row(key)
         self._store.put(row, saved.usage)
         if saved.scope and saved.group:
             self._lifetimes.remember(vpa.target, saved.scope, saved.group)

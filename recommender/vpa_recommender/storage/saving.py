@@ -68,6 +68,10 @@ class Saver:
         return now + (offset - now) % self._interval if self._interval > 0 else now
 
     async def _save(self, client: Client, vpa: Vpa) -> None:
+        if not all(
+            map(self._shelf.is_known, self._shelf.workload_files(vpa.key) + self._shelf.group_files(vpa.key))
+        ):
+            return  # One has only just turned up, and the next pass loads it.
         began, by_scope = time.monotonic(), dict[Scope | None, dict[str, list[int]]]()
         for (container, scope), rows in self._store.series_for(vpa.target, vpa.metadata.name):
             if (scope is None or scope[0] in vpa.spec.scope_keys) and self._store.has_samples(rows):
@@ -108,10 +112,9 @@ class Saver:
                 ]
                 await client.patch(CHECKPOINTS.path(namespace, file.metadata.name), operations, JSON_PATCH)
             else:
-                metadata = {
-                    "name": self._free_name(vpa, container),
-                    "annotations": {OPEN_PEAKS_ANNOTATION: peaks},
-                }
+                name = self._free_name(vpa, container)
+                self._shelf.mark_known((namespace, name))
+                metadata = {"name": name, "annotations": {OPEN_PEAKS_ANNOTATION: peaks}}
                 await client.create(
                     CHECKPOINTS.path(namespace), CHECKPOINTS.new(metadata, spec=spec, status=status)
                 )
@@ -148,6 +151,7 @@ class Saver:
         names = [file.metadata.name for file in files]
         shards = shard(vpa, ",".join(unreadable), items, names)
         for name, stored_groups in shards.items():
+            self._shelf.mark_known((vpa.metadata.namespace, name))
             fields = {
                 "vpaName": vpa.metadata.name,
                 "lastUpdateTime": format_time(now),
