@@ -299,7 +299,6 @@ class _Audience(Wire):
 
 _decode_parts, _decode_audience = decoder(_Parts), decoder(_Audience)
 _decode_spec, _decode_status = decoder(VpaSpec), decoder(VpaStatus)
-decode_slice = decoder(RecommendationSlice)
 
 
 def decode_vpa(data: bytes | msgspec.Raw) -> Vpa:

@@ -9,7 +9,8 @@ from msgspec import Raw
 from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.namespace_rules import decode_limit_range, decode_quota
 from vpa_common.api.node import Node, decode_node
-from vpa_common.api.vpa import Vpa, decode_slice, decode_vpa
+from vpa_common.api.slice_decoding import SliceDecoder
+from vpa_common.api.vpa import Vpa, decode_vpa
 from vpa_common.api.workload import Workload, decode_workload
 from vpa_common.kube.cache import Cache, T
 from vpa_common.kube.client import Client
@@ -28,7 +29,8 @@ class Cluster:
         self.client, self.namespace, self._ignored = client, namespace, frozenset(ignored_namespaces)
         self.caches: list[Cache[Any]] = []
         self.vpas = self.watch(VPAS, decode_vpa, keep=lambda vpa: self.serves(vpa.metadata.namespace))
-        self.slices = self.watch(SLICES, decode_slice, needed_for="groups that outgrow a VPA's status")
+        self._decode_slice = SliceDecoder()
+        self.slices = self.watch(SLICES, self._decode_slice, needed_for="groups that outgrow a VPA's status")
         self.nodes = self.watch(NODES, decode_node, everywhere=True, needed_for="node scopes and room checks")
         self.workloads = {
             kind: self.watch(resource, decode_workload, needed_for=f"{kind} targets")
@@ -101,6 +103,8 @@ class Cluster:
 
     def _on_slice(self, old: Any, new: Any) -> None:
         changed = new or old
+        if new is None:
+            self._decode_slice.forget(old.key)
         if (key := (changed.metadata.namespace, changed.vpa_name)) in self._groups:
             self._outdated_groups.add(key)
 
