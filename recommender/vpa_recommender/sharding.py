@@ -10,7 +10,7 @@ from vpa_common.sizing.groups import Scope
 
 T = TypeVar("T")
 
-_USUAL_BYTES = 96 * 1024
+_USUAL_BYTES = 160 * 1024  # In a large fleet nearly every shard is rewritten in each pass, so few are better.
 _MOST_BYTES = 224 * 1024  # The rest is left for metadata.
 _MOST_SHARDS = 2**20
 
