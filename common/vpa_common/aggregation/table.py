@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_GROWTH = 1.2
+_GROWTH = 1.04  # Spare rows are zeroed, so they take real memory. Large columns grow without a copy.
 
 
 class Table:

@@ -1,6 +1,7 @@
 """Requests to the API server, as bytes in and out."""
 
 import asyncio
+import io
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
@@ -110,7 +111,11 @@ class Client:
         await self._bucket.take()
         headers = {"Accept": accept, "Content-Type": content_type}
         async with self._open(method, path, body, query, headers, timeout) as response:
-            return await response.read()
+            # `read` would hold the pieces and the whole at once, and a list of metrics can be 50 MB.
+            whole = io.BytesIO()
+            async for chunk in response.content.iter_any():
+                whole.write(chunk)
+            return whole.getvalue()
 
     async def stream(self, path: str, query: Mapping[str, str], timeout: float) -> AsyncIterator[bytes]:
         """The lines of a watch. Close it with `contextlib.aclosing`."""
