@@ -1,5 +1,6 @@
 """One pass over the VPAs: estimate, decide the entries and conditions, and publish."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -32,6 +33,7 @@ from vpa_recommender.tracker import Members
 from vpa_recommender.writing import for_each_vpa
 
 _SERIES_AT_ONCE = 1024  # Bounds the memory for merged histograms.
+_BREATH_SECONDS = 0.05
 
 
 @dataclass
@@ -74,8 +76,13 @@ class Statuses:
         self._progress = {vpa.key: self._progress.get(vpa.key) or _Progress() for vpa in vpas}
         estimates, reports = await self._estimate(vpas), list[Report]()
         self._quality.start_over()
+        one_at_a_time = asyncio.Lock()
 
         async def update_one(vpa: Vpa) -> None:
+            if len(estimates[vpa.key]) > _SERIES_AT_ONCE:
+                # Deciding for so many does not yield, so several such VPAs in a row would stall everything.
+                async with one_at_a_time:
+                    await asyncio.sleep(_BREATH_SECONDS)
             progress, pods, now = self._progress[vpa.key], members.get(vpa.key) or Members(), time.time()
             basis = vpa.metadata.uid, vpa.metadata.generation, vpa.metadata.annotations
             stored = [] if isinstance(vpa, UnreadableVpa) else list(self._storage_conditions(vpa))
