@@ -26,7 +26,7 @@ async def take_samples(source: UsageSource, tracker: Tracker, feeds: Feeds, qual
                 sampled = now
             # Rows have no UID, so one from before a container started may be an earlier pod's.
             pod, too_new = known.pod, []
-            if sampled < max(pod.container_starts, default=0):
+            if pod.container_starts and sampled < max(pod.container_starts):
                 starts = zip(pod.spec.containers, pod.container_starts, strict=True)
                 too_new = [container.name for container, started in starts if sampled < started]
             for name, cpu, memory in containers if sampled >= pod.start_time else ():
@@ -40,7 +40,7 @@ async def take_samples(source: UsageSource, tracker: Tracker, feeds: Feeds, qual
 
 
 def _add(batch: list[float], feeds: Feeds, quality: Quality) -> None:
-    samples = np.array(batch, np.float64).reshape(-1, 4)
+    samples = np.fromiter(batch, np.float64, len(batch)).reshape(-1, 4)
     batch.clear()
     ids, firsts = np.unique(samples[:, 0].astype(np.int64), return_index=True)
     _, times, cpu, memory = samples[firsts].T

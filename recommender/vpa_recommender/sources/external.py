@@ -72,4 +72,4 @@ class ExternalMetrics:
         containers = [
             (name, got.get(CPU, NO_SAMPLE), got.get(MEMORY, NO_SAMPLE)) for name, got in found.items()
         ]
-        return PodUsage(pod, time, containers)
+        return pod, time, containers

@@ -63,4 +63,4 @@ class MetricsApi:
                 (each.name, usage_amount(CPU, each.usage.cpu), usage_amount(MEMORY, each.usage.memory))
                 for each in row.containers or ()
             ]
-            yield PodUsage((row.metadata.namespace, row.metadata.name), time, containers)
+            yield (row.metadata.namespace, row.metadata.name), time, containers

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import AsyncIterator
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from vpa_common.api.meta import Key
 from vpa_common.api.quantity import CPU, MEMORY, Quantity
@@ -10,12 +10,11 @@ from vpa_common.api.quantity import CPU, MEMORY, Quantity
 NO_SAMPLE = math.nan
 # No machine is this large, so a greater value is a fault of the source.
 _GREATEST = {CPU: 10_000 * 1000, MEMORY: 64 * 2**40}
+_USUAL_SUFFIX = {CPU: "n", MEMORY: "Ki"}
 
 
-class PodUsage(NamedTuple):
-    pod: Key
-    time: float
-    containers: list[tuple[str, float, float]]  # Name, millicores and bytes.
+# The pod, the time, and each container's name, millicores and bytes. A named tuple is slower to make.
+PodUsage = tuple[Key, float, list[tuple[str, float, float]]]
 
 
 class UsageSource(Protocol):
@@ -28,10 +27,10 @@ def usage_amount(resource: str, text: str | float | None) -> float:
     """Rounded up. NO_SAMPLE for a value that is missing, malformed, negative or absurd."""
     try:
         # Nearly every value comes in one of two forms, and the general parser is ten times slower.
-        if isinstance(text, str) and resource == CPU and text.endswith("n") and text[:-1].isdecimal():
-            amount = -(-int(text[:-1]) // 1_000_000)
-        elif isinstance(text, str) and resource == MEMORY and text.endswith("Ki") and text[:-2].isdecimal():
-            amount = int(text[:-2]) * 1024
+        suffix = _USUAL_SUFFIX[resource]
+        digits = text.removesuffix(suffix) if isinstance(text, str) else ""
+        if digits != text and digits.isdecimal():
+            amount = -(-int(digits) // 1_000_000) if resource == CPU else int(digits) * 1024
         else:
             amount = Quantity.parse(text).amount(resource)
     except ValueError:
