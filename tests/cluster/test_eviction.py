@@ -199,3 +199,32 @@ def test_the_updater_leaves_a_vpa_alone_while_a_slice_that_it_names_is_missing(s
     scene.edit_vpa(updatePolicy={"updateMode": "Recreate"})
     scene.says("SliceMissing")
     assert scene.evictions() == 0
+
+
+def test_an_ordered_statefulset_that_waits_for_one_pod_loses_no_later_one(scene):
+    before = {pod["metadata"]["uid"] for pod in scene.workload("StatefulSet", replicas=4)[1:]}
+    scene.lab.kubelets.set_readiness(scene.namespace, lambda pod: pod["metadata"]["name"] != "web-0")
+    scene.vpa_at(TARGET, kind="StatefulSet")
+    wait_for(lambda: scene.evictions() == 1, "the unready pod to be replaced")
+    scene.says("EvictionTolerance")
+    assert before <= scene.uids()
+    scene.lab.kubelets.set_readiness(scene.namespace, None)
+    scene.sized(4, memory="600Mi")
+
+
+def test_a_controller_without_a_scale_loses_one_pod_until_it_is_replaced(scene, services):
+    owner = scene.api.create(
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "set", "namespace": scene.namespace}}
+    )
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "set"}
+    for number in range(3):
+        body = objects.pod(f"web-{number}", scene.namespace, labels={"app": "web"})
+        body["metadata"]["ownerReferences"] = [
+            {**reference, "uid": owner["metadata"]["uid"], "controller": True}
+        ]
+        scene.api.create(body)
+    scene.running(3)
+    scene.vpa_at(TARGET, targetRef=reference)
+    assert "2 of 3" in scene.says("EvictionTolerance")
+    wait_passes(services.updater)
+    assert len(scene.pods()) == 2

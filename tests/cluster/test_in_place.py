@@ -165,3 +165,15 @@ def test_removing_the_boost_from_a_vpa_ends_it_for_its_pods(scene, services):
     scene.sized(1, cpu="500m")
     scene.edit_vpa(startupBoost=None)
     scene.sized(1, cpu="100m")
+
+
+def test_a_boosted_pod_that_never_gets_ready_still_gets_its_memory(scene):
+    (old,) = scene.workload(replicas=1)
+    boost = {"cpu": {"type": "Factor", "factor": 3}}
+    scene.vpa_at(startupBoost=boost, updatePolicy={"minReplicas": 1})
+    scene.wait_for_webhook(old, cpu="300m")
+    scene.lab.kubelets.set_readiness(scene.namespace, lambda pod: requests_of(pod)["memory"] == "600Mi")
+    scene.delete_pod(old)
+    scene.sized(1, cpu="300m")
+    scene.set_status(TARGET)
+    scene.sized(1, cpu="100m", memory="600Mi")

@@ -234,3 +234,26 @@ def test_a_guaranteed_pod_stays_guaranteed_or_the_vpa_says_why_not(scene):
     scene.edit_vpa(resourcePolicy=REQUESTS_ONLY)
     scene.set_status(entry({"cpu": "200m", "memory": "200Mi"}))
     assert "Burstable" in scene.says("QosClassChange")
+
+
+def test_growth_below_the_template_still_needs_room_in_the_quota(scene, services):
+    scene.add_nodes("a")
+    scene.workload(replicas=4, containers=[main({"memory": "2Gi"})])
+    scene.vpa_at(entry({"memory": "500Mi"}))
+    before = {pod["metadata"]["uid"] for pod in scene.sized(4, memory="500Mi")}
+    quota(scene, requests_memory="3024Mi")
+    wait_passes(services.updater, 1)
+    scene.set_status(entry({"memory": "1500Mi"}))
+    scene.says("QuotaExceeded")
+    assert scene.uids() == before
+
+
+def test_a_pod_that_is_tied_to_its_node_is_not_evicted_for_room_elsewhere(scene):
+    scene.add_nodes("full", memory="8Gi")
+    squatter(scene, "full", "7Gi")
+    ports = [{"containerPort": 80, "hostPort": 80}]
+    scene.workload(replicas=1, containers=[main({"memory": "100Mi"}, ports=ports)])
+    scene.add_nodes("empty")
+    scene.vpa_at(entry({"memory": "2Gi"}), updatePolicy={"minReplicas": 1})
+    assert "node full" in scene.says("NoRoom")
+    assert scene.evictions() == 0

@@ -121,8 +121,9 @@ def test_each_example_gives_its_pods_their_groups_size(scene, example):
             "nvidia.com/gpu.present": str(bool(number)).lower(),
         }
         scene.add_nodes(f"node-{number}", labels=labels)
-    scene.use(("700m", "700Mi"))
     scene.lab.kubectl("-n", scene.namespace, "apply", "-f", example)
+    scene.running(list(yaml.safe_load_all(example.read_text()))[-1]["spec"].get("replicas", 2), example.stem)
+    scene.use(("700m", "700Mi"))
 
     def all_are_sized_by_a_group():
         pods = scene.api.list("Pod", scene.namespace)

@@ -95,7 +95,7 @@ def test_shards_hold_every_group_once_within_the_size_and_name_limits(sizes, nam
 
 
 def test_one_more_group_changes_one_shard_even_at_a_boundary():
-    vpa, items = builders.vpa(), [(Scope("pool", str(index)), 1024, index) for index in range(96 * 4 + 1)]
+    vpa, items = builders.vpa(), [(Scope("pool", str(index)), 1024, index) for index in range(160 * 4 + 1)]
     before = shard(vpa, "", items[:-1])
     after = shard(vpa, "", items, list(before))
     assert after.keys() == before.keys()
