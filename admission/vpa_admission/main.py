@@ -38,11 +38,9 @@ COMMAND_LINE = CommandLine(
 
 async def admit(service: Service) -> None:
     settings, client, namespace = service.settings, service.client, own_namespace()
-    common, own, registration = (
-        settings[CommonSettings],
-        settings[AdmissionSettings],
-        settings[RegistrationSettings],
-    )
+    common = settings[CommonSettings]
+    own = settings[AdmissionSettings]
+    registration = settings[RegistrationSettings]
     # A review can't wait in line behind the rate limit.
     prompt_client = await service.resources.enter_async_context(client.sibling())
     cluster = RuledCluster(client, common.vpa_object_namespace, common.ignored_vpa_object_namespaces)

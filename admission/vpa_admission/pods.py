@@ -31,12 +31,10 @@ class PodAdmission:
     def __init__(
         self, cluster: RuledCluster, lookups: Lookups, settings: SizingSettings, gates: Gates
     ) -> None:
-        self._cluster, self._lookups, self._settings, self._boosts = (
-            cluster,
-            lookups,
-            settings,
-            gates.cpu_startup_boost,
-        )
+        self._cluster = cluster
+        self._lookups = lookups
+        self._settings = settings
+        self._boosts = gates.cpu_startup_boost
         self._vpas_in = index_by(cluster.vpas, lambda vpa: vpa.metadata.namespace)
 
     async def patch(self, data: Raw, namespace: str) -> list[Operation]:

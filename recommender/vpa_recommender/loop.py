@@ -52,11 +52,9 @@ _SWEEP_SECONDS = 3600
 
 class Recommender:
     def __init__(self, client: Client, settings: Settings) -> None:
-        common, own, self._aggregation = (
-            settings[CommonSettings],
-            settings[RecommenderSettings],
-            settings[AggregationSettings],
-        )
+        common = settings[CommonSettings]
+        own = settings[RecommenderSettings]
+        self._aggregation = settings[AggregationSettings]
         self._settings, self._per_vpa_config = own, common.feature_gates.per_vpa_config
         self.cluster = cluster = Cluster(
             client, common.vpa_object_namespace, common.ignored_vpa_object_namespaces

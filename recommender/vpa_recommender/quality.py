@@ -104,10 +104,8 @@ class Quality:
     def note(
         self, vpa: Vpa, containers: Sequence[str], entries: list[ContainerRecommendation], pods: int
     ) -> None:
-        mode, targets = (
-            str(vpa.spec.update_policy.update_mode or ""),
-            {e.container_name: e.uncapped_target for e in entries},
-        )
+        mode = str(vpa.spec.update_policy.update_mode or "")
+        targets = {e.container_name: e.uncapped_target for e in entries}
         for name in containers:
             if vpa.spec.policy_for(name).mode == "Off":
                 continue
@@ -133,11 +131,9 @@ class Quality:
         oom, modes = boolean_label(is_oom), self._mode[rows]
         extra = (oom,) if resource == MEMORY else ()
         for number in np.flatnonzero(np.bincount(modes)[1:]) + 1:
-            mode, usage, targets = (
-                str(_MODES[number]),
-                all_usage[modes == number],
-                all_targets[modes == number],
-            )
+            mode = str(_MODES[number])
+            usage = all_usage[modes == number]
+            targets = all_targets[modes == number]
             has_target, gaps = targets > 0, targets - usage
             _RELATIVE_GAP.observe(-gaps[has_target] / targets[has_target], mode, resource, oom)
             recommended.observe(targets, mode, *extra)

@@ -58,11 +58,9 @@ class Statuses:
     ) -> None:
         self.metrics_problem: str | None = None
         self._cluster, self._store, self._lifetimes, self._quality = cluster, store, lifetimes, quality
-        self._estimator, self._recommending, self._workers = (
-            estimator,
-            recommending,
-            settings.update_worker_count,
-        )
+        self._estimator = estimator
+        self._recommending = recommending
+        self._workers = settings.update_worker_count
         self._storage_conditions = storage_conditions
         self._publisher, self._metrics = Publisher(cluster), VpaMetrics(settings.max_group_metrics)
         hpas = cluster.watch(HPAS, decode_hpa, needed_for="warnings about HPAs")
