@@ -11,7 +11,7 @@ from vpa_recommender.tracker import Tracker
 
 _BATCH = 20_000
 # A sample from further ahead would outweigh all others, and block those that follow it.
-_CLOCK_SKEW_SECONDS = 60
+CLOCK_SKEW_SECONDS = 60
 
 
 async def take_samples(source: UsageSource, tracker: Tracker, feeds: Feeds, quality: Quality) -> None:
@@ -22,7 +22,7 @@ async def take_samples(source: UsageSource, tracker: Tracker, feeds: Feeds, qual
         async for key, sampled, containers in source.read():
             if (known := tracked.get(key)) is None:
                 continue
-            if sampled > (now := time.time()) + _CLOCK_SKEW_SECONDS:
+            if sampled > (now := time.time()) + CLOCK_SKEW_SECONDS:
                 sampled = now
             # Rows have no UID, so one from before a container started may be an earlier pod's.
             pod, too_new = known.pod, []

@@ -10,7 +10,7 @@ from vpa_recommender.tracker import Members
 
 PROVIDED = "RecommendationProvided"
 HISTORY_LOADED = "HistoryLoaded"
-_OURS = {PROVIDED, HISTORY_LOADED, "ConfigDeprecated", *Reason.__members__}
+OUR_CONDITIONS = {PROVIDED, HISTORY_LOADED, "ConfigDeprecated", *Reason.__members__}
 _LONGEST_MESSAGE = 1000
 
 
@@ -89,7 +89,7 @@ def warning(why: Why) -> Condition:
 def merge_conditions(existing: list[Condition], wanted: Iterable[Condition], now: float) -> list[Condition]:
     """Other writers' conditions are kept, and a time moves only when its status does."""
     before = {condition.type: condition for condition in existing}
-    merged = {kind: condition for kind, condition in before.items() if kind not in _OURS}
+    merged = {kind: condition for kind, condition in before.items() if kind not in OUR_CONDITIONS}
     for condition in wanted:
         old = before.get(condition.type)
         since = old.last_transition_time if old and old.status == condition.status else None

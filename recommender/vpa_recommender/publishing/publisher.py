@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Iterable
 
+import msgspec
+
 from vpa_common.api.vpa import SLICE_FORMAT, Condition, Recommendation, Vpa, VpaStatus
 from vpa_common.kube.client import ApiError
 from vpa_common.kube.cluster import Cluster
 from vpa_common.kube.indexes import index_by
 from vpa_common.kube.resources import SLICES, VPAS
 from vpa_common.sizing.reasons import Reason, Why
-from vpa_recommender.publishing.conditions import merge_conditions, warning
+from vpa_recommender.publishing.conditions import OUR_CONDITIONS, merge_conditions, warning
 from vpa_recommender.publishing.layout import Layout, lay_out
 from vpa_recommender.publishing.recommending import Entries
 from vpa_recommender.writing import put_owned
@@ -72,7 +74,7 @@ class Publisher:
             "recommendation": {
                 "containerRecommendations": status.recommendation.container_recommendations or None
             },
-            "conditions": status.conditions,
+            "conditions": await self._whole_conditions(vpa, status.conditions),
             "observedGeneration": status.observed_generation,
             "scope": status.scope or None,
             "recommendationGroups": status.recommendation_groups or None,
@@ -82,3 +84,12 @@ class Publisher:
         body = {"metadata": {"resourceVersion": vpa.metadata.resource_version}, "status": fields}
         await self._client.patch(VPAS.path(*vpa.key, "status"), body)
         log.debug("Wrote the status", extra={"vpa": "/".join(vpa.key)})
+
+    async def _whole_conditions(self, vpa: Vpa, conditions: list[Condition]) -> list[object]:
+        """A patch replaces the list, and other writers' conditions may have fields that the cache skips."""
+        theirs = {}
+        if any(each.type not in OUR_CONDITIONS for each in conditions):
+            stored = msgspec.json.decode(await self._client.get(VPAS.path(*vpa.key)))
+            found = stored.get("status", {}).get("conditions", ())
+            theirs = {each["type"]: each for each in found if each["type"] not in OUR_CONDITIONS}
+        return [theirs.get(each.type, each) for each in conditions]

@@ -20,6 +20,7 @@ from vpa_common.api.vpa import Vpa
 from vpa_common.runtime.loop import in_turns
 from vpa_common.sizing.groups import Scope
 from vpa_recommender.lifetimes import GroupState, Lifetimes
+from vpa_recommender.sampling import CLOCK_SKEW_SECONDS
 from vpa_recommender.storage.shelf import Shelf
 
 log = logging.getLogger(__name__)
@@ -120,7 +121,7 @@ class Restorer:
         async for saved_at, row, packed_peaks in in_turns(restored):
             key, peaks = self._store.keys[row], unpack_peaks(packed_peaks, saved_at)
             # The stored time is cut to whole seconds.
-            last_sample = min(float(self._store.last[row]) + 0.9999, now)
+            last_sample = min(float(self._store.last[row]) + 0.9999, now + CLOCK_SKEW_SECONDS)
             for sibling in self._store.rows[key.workload][key.container, key.scope].values():
                 for feed in self._feeds.by_row.get(sibling, ()):
                     feeds.append(feed)
