@@ -25,6 +25,9 @@ from vpa_recommender.storage.shelf import Shelf
 
 log = logging.getLogger(__name__)
 
+# A reference time is rounded to the half-life, so it can be ahead by half of that.
+_FURTHEST_AHEAD_SECONDS = 366 * 86400
+
 
 class Saved(NamedTuple):
     container: str
@@ -61,6 +64,17 @@ def read_group_file(file: CheckpointFile) -> Iterator[Saved]:
             )
 
 
+def _plausible(saved: Saved, now: float) -> Saved:
+    """Raises ValueError. Beside history from the far future, no new sample would have any weight."""
+    usage = saved.usage
+    if (
+        max(usage.cpu.references[0], usage.memory.references[0], usage.last[0])
+        > now + _FURTHEST_AHEAD_SECONDS
+    ):
+        raise ValueError("it is dated more than a year ahead")
+    return saved
+
+
 class Restorer:
     def __init__(self, shelf: Shelf, feeds: Feeds, lifetimes: Lifetimes) -> None:
         # A VPA that is deleted and made again stays in here, or its checkpoint would count on top of itself.
@@ -88,7 +102,7 @@ class Restorer:
         async for file, read in in_turns(files):
             self._shelf.mark_known(file.key)
             try:
-                found = list(read(file))
+                found = [_plausible(saved, now) for saved in read(file)]
             except (ValueError, OverflowError) as error:
                 log.warning("Cannot load the checkpoint %s: %s", "/".join(file.key), error)
                 self._shelf.mark_unreadable(file, str(error))
