@@ -301,6 +301,14 @@ _decode_parts, _decode_audience = decoder(_Parts), decoder(_Audience)
 _decode_spec, _decode_status = decoder(VpaSpec), decoder(VpaStatus)
 
 
+def _audience(spec: msgspec.Raw) -> list[RecommenderRef]:
+    """If even this can't be read, the default recommender is the one to say so."""
+    try:
+        return _decode_audience(spec).recommenders
+    except ValueError:
+        return []
+
+
 def decode_vpa(data: bytes | msgspec.Raw) -> Vpa:
     parts = _decode_parts(data)
     # kubectl's copy of the manifest is as large as all the rest.
@@ -315,6 +323,6 @@ def decode_vpa(data: bytes | msgspec.Raw) -> Vpa:
         inert = VpaSpec(
             TargetRef("", ""),
             update_policy=UpdatePolicy(UpdateMode.OFF),
-            recommenders=_decode_audience(parts.spec).recommenders,
+            recommenders=_audience(parts.spec),
         )
         return UnreadableVpa(parts.metadata, inert, status, str(error).replace("`$", "`spec"))
