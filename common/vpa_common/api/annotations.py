@@ -1,9 +1,8 @@
 """The pod annotations that the services write and read."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 
-from vpa_common.api.codec import Wire, decoder, encode
+from vpa_common.api.codec import Wire, decoder, encode, shared
 from vpa_common.api.meta import OUR_GROUP
 from vpa_common.api.pod import Containers, Resources, Role
 from vpa_common.api.quantity import SIZED_RESOURCES, Quantity, format_amounts, to_amounts
@@ -98,7 +97,7 @@ def protecting_annotation(annotations: Mapping[str, str]) -> str | None:
     return SAFE_TO_EVICT if annotations.get(SAFE_TO_EVICT, "").lower() == "false" else None
 
 
-@lru_cache(maxsize=256)
+@shared(256)
 def _read_originals(text: str) -> dict[str, Resources]:
     try:
         return {name: each.amounts() for name, each in _decode_all(text.encode()).items()}

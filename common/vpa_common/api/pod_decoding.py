@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Mapping
-from functools import lru_cache
 
 import msgspec
 from msgspec import Raw
 
 from vpa_common.api.annotations import READ_PREFIXES, WireResources
-from vpa_common.api.codec import Wire, decoder, encode, parse_time
+from vpa_common.api.codec import Wire, decoder, encode, parse_time, shared
 from vpa_common.api.meta import OwnerReference, controller_of
 from vpa_common.api.pod import (
     Container,
@@ -250,7 +249,7 @@ def _container(wire: _Container, role: Role, position: int) -> Container:
     return Container(sys.intern(wire.name), role, position, _resources(wire.resources), frozenset(restarts))
 
 
-@lru_cache(maxsize=_SHARED_PARTS)
+@shared(_SHARED_PARTS)
 def _shared_spec(data: bytes) -> PodSpec:
     wire = _decode_spec(data)
     containers = [_container(each, Role.MAIN, index) for index, each in enumerate(wire.containers or ())]
@@ -286,7 +285,7 @@ def _has_hidden_ties(wire: _Spec, containers: list[Container]) -> bool:
     )
 
 
-@lru_cache(maxsize=_SHARED_PARTS)
+@shared(_SHARED_PARTS, lambda spec_json, applied: len(spec_json) + sum(map(len, applied)))
 def _applied_containers(spec_json: bytes, applied: tuple[bytes, ...]) -> Containers | None:
     """The containers with the CPU and memory that their statuses report, or None if those are the spec's."""
     specified = _shared_spec(spec_json).containers
@@ -301,17 +300,17 @@ def _applied_containers(spec_json: bytes, applied: tuple[bytes, ...]) -> Contain
     return None if tuple(containers) == specified else tuple(containers)
 
 
-@lru_cache(maxsize=_SHARED_PARTS)
+@shared(_SHARED_PARTS)
 def _shared_labels(data: bytes) -> Mapping[str, str]:
     labels = {} if data == b"null" else _decode_labels(data)
     return {sys.intern(key): value for key, value in labels.items()}
 
 
-@lru_cache(maxsize=_SHARED_PARTS)
+@shared(_SHARED_PARTS, lambda items: sum([len(key) + len(value) for key, value in items]))
 def _shared_annotations(items: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
     return {sys.intern(key): sys.intern(value) for key, value in items}
 
 
-@lru_cache(maxsize=64)
+@shared(64)
 def _shared_tolerations(data: bytes) -> tuple[Toleration, ...]:
     return () if data == b"null" else _decode_tolerations(data)
