@@ -6,7 +6,6 @@ import numpy as np
 from prometheus_client import REGISTRY
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from vpa_common.aggregation.buckets import Floats, Ints
 from vpa_common.aggregation.store import AggregateStore
@@ -39,7 +38,11 @@ class _BatchHistogram(Collector):
         for values, numbers in list(self._series.items()):
             labels, counts = dict(zip(self._labels, values, strict=True)), np.cumsum(numbers[:-1]).tolist()
             for bound, count in zip(self._bounds, counts, strict=True):
-                family.add_sample(f"{self._name}_bucket", labels | {"le": floatToGoString(bound)}, count)
+                family.add_sample(
+                    f"{self._name}_bucket",
+                    labels | {"le": "+Inf" if np.isinf(bound) else f"{bound:.10g}"},
+                    count,
+                )
             family.add_sample(f"{self._name}_count", labels, counts[-1])
             family.add_sample(f"{self._name}_sum", labels, float(numbers[-1]))
         yield family
