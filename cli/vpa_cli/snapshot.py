@@ -6,20 +6,17 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from vpa_cli.errors import CliError
+from vpa_cli.kubeconfig import sign_in
 from vpa_cli.options import Where
 from vpa_cli.output import progress
 from vpa_common.kube.cache import Cache
 from vpa_common.kube.client import ApiError, Client
-from vpa_common.kube.credentials import ConfigurationError, from_kubeconfig
 
 
 @asynccontextmanager
 async def connect(where: Where) -> AsyncIterator[tuple[Client, str]]:
     """Gives a client and the namespace to look in, which is empty for all of them."""
-    try:
-        credentials = await from_kubeconfig(where.kubeconfig, where.context)
-    except ConfigurationError as error:
-        raise CliError(str(error)) from None
+    credentials = await sign_in(where.kubeconfig, where.context)
     async with Client(credentials, "vpa") as client:
         try:
             yield client, where.namespace_or(credentials.namespace)
