@@ -40,7 +40,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (dict "app" .name "app.kubernetes.io/part-of" "scoped-vpa") .values.podLabels | toYaml | nindent 8 }}
+        {{- merge (dict "app" .name "app.kubernetes.io/part-of" "scoped-vpa") (.values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with .values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -110,8 +110,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-      {{- $mounts := .values.volumeMounts }}
-      {{- $volumes := .values.volumes }}
+      {{- $mounts := .values.volumeMounts | default list }}
+      {{- $volumes := .values.volumes | default list }}
       {{- with .tlsSecret }}
         {{- $mounts = append $mounts (dict "name" "tls-certs" "mountPath" "/etc/tls-certs" "readOnly" true) }}
         {{- $volumes = append $volumes (dict "name" "tls-certs" "secret" (dict "secretName" .)) }}

@@ -39,6 +39,6 @@ kind: Role
 metadata:
   {{- include "vpa.metadata" (list . "scoped-vpa:recommender") | nindent 2 }}
 rules:
-  {{- include "vpa.leaseRules" (get $values.flags "leader-elect-resource-name" | default "vpa-recommender-lease") | nindent 2 }}
+  {{- include "vpa.leaseRules" (get ($values.flags | default dict) "leader-elect-resource-name" | default "vpa-recommender-lease") | nindent 2 }}
 ---
 {{ include "vpa.binding" (list . "Role" "scoped-vpa:recommender" "vpa-recommender") }}

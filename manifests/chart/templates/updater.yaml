@@ -1,4 +1,5 @@
 {{- $values := .Values.updater }}
+{{- $given := $values.flags | default dict }}
 {{- if $values.enabled }}
 {{- $flags := dict "leader-elect" true "leader-elect-resource-namespace" .Release.Namespace }}
 {{- include "vpa.deployment" (dict "root" . "name" "vpa-updater" "values" $values "metricsPort" 8943 "flags" $flags) }}
@@ -33,7 +34,7 @@ kind: Role
 metadata:
   {{- include "vpa.metadata" (list . "scoped-vpa:updater") | nindent 2 }}
 rules:
-  {{- include "vpa.leaseRules" (get $values.flags "leader-elect-resource-name" | default "vpa-updater") | nindent 2 }}
+  {{- include "vpa.leaseRules" (get $given "leader-elect-resource-name" | default "vpa-updater") | nindent 2 }}
   # The updater evicts only while the webhook renews this Lease.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
