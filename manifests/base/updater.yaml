@@ -66,7 +66,7 @@ rules:
   # The updater evicts only while the webhook renews this Lease.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [vpa-admission-controller]
+    resourceNames: ["vpa-admission-controller"]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,5 +1,11 @@
 {{- $name := "vpa-admission-controller" }}
 {{- $values := .Values.admissionController }}
+{{- $given := $values.flags | default dict }}
+{{- range $flag, $value := dict "port" "port" "tls-secret" "certificate.secretName" }}
+  {{- if hasKey $given $flag }}
+    {{- fail (printf "set admissionController.%s in place of the flag %s: other objects must agree with it" $value $flag) }}
+  {{- end }}
+{{- end }}
 {{- $secret := $values.certificate.secretName }}
 {{- $selfManaged := eq $values.certificate.source "self-managed" }}
 {{- $flags := dict "port" $values.port "webhook-timeout-seconds" $values.timeoutSeconds }}
@@ -62,7 +68,7 @@ kind: Role
 metadata:
   {{- include "vpa.metadata" (list . "scoped-vpa:admission-controller") | nindent 2 }}
 rules:
-  {{- include "vpa.leaseRules" $name | nindent 2 }}
+  {{- include "vpa.leaseRules" (get $given "status-lease-name" | default $name) | nindent 2 }}
   {{- if $selfManaged }}
   # No `create`: with it, the webhook could mint a token for any ServiceAccount of this namespace.
   - apiGroups: [""]

@@ -38,7 +38,7 @@ rules:
   # The updater evicts only while the webhook renews this Lease.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [vpa-admission-controller]
+    resourceNames: [{{ get $given "admission-controller-status-lease-name" | default "vpa-admission-controller" | quote }}]
     verbs: [get]
 ---
 {{ include "vpa.binding" (list . "Role" "scoped-vpa:updater" "vpa-updater") }}
