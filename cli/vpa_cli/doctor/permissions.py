@@ -9,6 +9,7 @@ import msgspec
 from vpa_admission.main import COMMAND_LINE as ADMISSION
 from vpa_admission.registration import CONFIGURATION, RegistrationSettings
 from vpa_admission.settings import AdmissionSettings
+from vpa_admission.tls.settings import TlsSettings
 from vpa_cli.doctor.findings import Finding, failure, ok, skipped, warning
 from vpa_cli.doctor.patient import Patient
 from vpa_cli.installed import Deployed, Service, webhook_lease_of
@@ -65,7 +66,8 @@ def _updater_needs(service: Service) -> Iterator[Need]:
     yield from (Need("create", api.PODS, "eviction"), *_election_needs(service))
     yield Need("patch", api.PODS, "resize", is_vital=False)
     yield Need("patch", api.PODS, is_vital=False)
-    yield Need("create", api.EVENTS, is_vital=False)
+    yield Need("create patch", api.EVENTS, is_vital=False)
+    yield Need(_READ, api.WEBHOOK_CONFIGURATIONS, namespace="", name=CONFIGURATION, is_vital=False)
     yield Need(_READ, api.QUOTAS, is_vital=False)
     if service.settings[UpdaterSettings].use_admission_controller_status:
         namespace, name = webhook_lease_of(service)
@@ -75,9 +77,15 @@ def _updater_needs(service: Service) -> Iterator[Need]:
 def _webhook_needs(service: Service) -> Iterator[Need]:
     own = service.settings[AdmissionSettings]
     yield from (Need(_READ, api.LIMIT_RANGES), Need(_READ, api.QUOTAS, is_vital=False))
+    yield Need("list", api.PODS, is_vital=False)
     yield from _lease_needs(own.status_lease_namespace or service.home, own.status_lease_name)
     if service.settings[RegistrationSettings].register_webhook:
-        yield Need("patch", api.WEBHOOK_CONFIGURATIONS, namespace="", name=CONFIGURATION)
+        yield Need("get patch", api.WEBHOOK_CONFIGURATIONS, namespace="", name=CONFIGURATION)
+    # Without the flag it may have files at the default paths, which can't be seen from here.
+    arguments = service.deployed.arguments if service.deployed else ()
+    if any(word.partition("=")[0] == "--tls-secret" for word in arguments):
+        secret = service.settings[TlsSettings].tls_secret
+        yield Need("get patch", api.SECRETS, namespace=service.home, name=secret)
 
 
 async def check_permissions(patient: Patient) -> AsyncIterator[Finding]:
