@@ -26,7 +26,8 @@ _RESTART = "Restart the webhook's pods, which register as they start, and read t
 _RENEW = "Renew the certificate, or empty the Secret in which the webhook keeps its own; then restart it."
 _UNREACHABLE = (
     "Check the webhook's pods and Service, that the API server may reach its port through firewalls and "
-    "NetworkPolicies, and that its certificate is current and signed by the caBundle."
+    "NetworkPolicies, and that its certificate is current and signed by the caBundle. A restart of its pods "
+    "puts back a caBundle that was overwritten."
 )
 _NOT_REGISTERED = "The webhook is not registered."
 
