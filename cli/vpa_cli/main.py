@@ -80,7 +80,11 @@ def _command_first(words: list[str]) -> list[str]:
 
 def _fail(error: Exception, program: str) -> NoReturn:
     if explain_usage := getattr(error, "format_message", None):
-        message, code = f"{explain_usage()} See `{program} --help`.", 2
+        # A command's options are listed only in its own help.
+        command = getattr(getattr(error, "ctx", None), "command_path", program)
+        sentence = explain_usage()
+        stop = "" if sentence.endswith((".", "?", ")")) else "."
+        message, code = f"{sentence}{stop} See `{command} --help`.", 2
     elif isinstance(error, CliError | OSError):
         message, code = str(error), 1
     else:

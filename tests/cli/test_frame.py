@@ -44,6 +44,7 @@ def kubeconfig(tmp_path):
         (["report", "--cpu-price=nan"], 2, "--cpu-price"),
         (["report", "--nodes", "-n", "shop"], 2, "every namespace"),
         (["explain"], 2, "NAME"),
+        (["explain", "web", "--zzz"], 2, "--zzz. See `vpa explain --help`."),
     ],
 )
 def test_an_error_is_one_line_that_names_the_cause(kubeconfig, arguments, code, cause):
