@@ -32,7 +32,8 @@ from vpa_recommender.settings import RecommenderSettings
 from vpa_recommender.tracker import Members
 from vpa_recommender.writing import for_each_vpa
 
-_SERIES_AT_ONCE = 1024  # Bounds the memory for merged histograms.
+_SERIES_AT_ONCE = 256  # So that the merged histograms fit the processor's cache.
+_MANY_SERIES = 1024
 _BREATH_SECONDS = 0.05
 
 
@@ -77,7 +78,7 @@ class Statuses:
         one_at_a_time = asyncio.Lock()
 
         async def update_one(vpa: Vpa) -> None:
-            if len(estimates[vpa.key]) > _SERIES_AT_ONCE:
+            if len(estimates[vpa.key]) > _MANY_SERIES:
                 # Deciding for so many does not yield, so several such VPAs in a row would stall everything.
                 async with one_at_a_time:
                     await asyncio.sleep(_BREATH_SECONDS)
