@@ -46,6 +46,8 @@ jobs:
       - run: make images ENGINE=docker
       - run: .ci/apt-install prometheus
       - run: make check-alerts
+      - name: make test-browser, with the runner's own Chrome
+        run: make test-browser
       - run: make check-package
       - name: make e2e, if the runner meets its needs
         run: .ci/e2e
