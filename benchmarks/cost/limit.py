@@ -34,6 +34,7 @@ from vpa_lab.waiting import wait_for
 
 _LOOPS = 10  # One checkpoint interval, at the default of 10 minutes and a loop a minute.
 _REVIEWS_A_SECOND = 500
+_REVIEW_SECONDS = 30
 _PROBE_SECONDS = 0.1
 _TARGETS = {
     "recommender CPU a loop (s)": 5,
@@ -130,21 +131,13 @@ class Run:
         self._require_every_sample()
 
     def under_churn(self) -> None:
-        requests, tls = reviews.requests_for(self._fleet), self._files.client_context()
         # This fills the webhook's bounded caches, which would otherwise count as growth.
+        requests, tls = reviews.requests_for(self._fleet), self._files.client_context()
         uvloop.run(reviews.in_alternation([self._webhook_port], tls, requests, len(requests)))
         self._wait_for_reads(len(self._report()["reads"]) + 2)
         before = self._usual_memory()
         began, seconds = time.monotonic(), _LOOPS * self._pace
-        with ThreadPoolExecutor() as pool:
-            churn = pool.submit(self._get, f"/benchmark/churn?minutes={_LOOPS}&seconds={seconds}")
-            times = uvloop.run(
-                reviews.at_a_rate(self._webhook_port, tls, requests, _REVIEWS_A_SECOND, seconds / 3)
-            )
-            self._note("webhook p50 (ms)", reviews.percentile_ms(times, 50))
-            self._note("webhook p99 (ms)", reviews.percentile_ms(times, 99))
-            self._note("load average during those reviews", os.getloadavg()[0])
-            churn.result()
+        self._get(f"/benchmark/churn?minutes={_LOOPS}&seconds={seconds}")
         for program in (self._recommender, self._updater):
             self._note(
                 f"{program.name} CPU a loop under churn (s)",
@@ -168,6 +161,26 @@ class Run:
             renewals = [at for at, plural, name in writes if (plural, name) == ("leases", lease)]
             gaps += [later - earlier for earlier, later in itertools.pairwise(renewals)]
         self._note("longest wait for a lease renewal (s)", max(gaps))
+
+    def under_reviews(self) -> None:
+        """Last, and with the other two stopped: in a cluster they would not take the webhook's core."""
+        self._recommender.process.kill()
+        self._updater.process.kill()
+        requests, tls = reviews.requests_for(self._fleet), self._files.client_context()
+        with ThreadPoolExecutor() as pool:
+            began = time.monotonic()
+            stirring = pool.submit(self._get, f"/benchmark/stir?seconds={_REVIEW_SECONDS}")
+            times = uvloop.run(
+                reviews.at_a_rate(self._webhook_port, tls, requests, _REVIEWS_A_SECOND, _REVIEW_SECONDS)
+            )
+            stirring.result()
+        self._note("webhook p50 (ms)", reviews.percentile_ms(times, 50))
+        self._note("webhook p99 (ms)", reviews.percentile_ms(times, 99))
+        self._note(
+            "webhook CPU a review (ms)",
+            1000 * self._webhook.cpu_between(began, time.monotonic()) / len(times),
+        )
+        self._note("load average during those reviews", os.getloadavg()[0])
 
     def _require_every_sample(self) -> None:
         """Between loops. The first loop's samples are not in the metric, since they had no target."""
@@ -227,29 +240,36 @@ def _answers(pool: urllib3.HTTPConnectionPool) -> bool:
     return True
 
 
-def measure(folder: Path, pods: int, pace: float) -> Figures:
+def measure(folder: Path, pods: int, pace: float, only_reviews: bool) -> Figures:
     say(f"Replaying {pods:,} pods, a minute in {pace:g} s")
     with closing(ProcessGroup()) as group:
         run = Run(group, folder, pods, pace)
         run.start_up()
-        run.settled()
-        run.under_churn()
-        run.overall()
+        if not only_reviews:
+            run.settled()
+            run.under_churn()
+            run.overall()
+        run.under_reviews()
         return run.figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pods", type=int, default=150_000, help="a multiple of 1,500")
-    parser.add_argument("--pace", type=float, default=60, help="the seconds in which a minute is played")
+    parser.add_argument("--pace", type=float, default=20, help="the seconds in which a minute is played")
     parser.add_argument("--programs", type=Path, default=Path(sys.executable).parent)
+    parser.add_argument(
+        "--only-reviews", action="store_true", help="go from the start straight to the reviews"
+    )
     given = parser.parse_args()
     if given.pods <= 0 or given.pods % 1500:
         parser.error("--pods must be a multiple of 1,500")
     try:
-        whole = measure(given.programs, given.pods, given.pace)
+        whole = measure(given.programs, given.pods, given.pace, given.only_reviews)
+        if given.only_reviews:
+            return
         # Usage is stamped in whole seconds, so faster loops would see repeats.
-        tenth = measure(given.programs, given.pods // 10, max(given.pace / 10, 2))
+        tenth = measure(given.programs, given.pods // 10, max(given.pace / 10, 2), only_reviews=False)
     except (BenchmarkError, LabError) as error:
         sys.exit(f"The run is void: {error}")
     print(f"\n| | {given.pods // 10:,} pods | {given.pods:,} pods | At most | |\n|---|---|---|---|---|")

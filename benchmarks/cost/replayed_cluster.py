@@ -4,9 +4,10 @@ import asyncio
 import ssl
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+import msgspec
 import uvloop
 from aiohttp import web
 
@@ -19,6 +20,8 @@ from vpa_lab.processes import LOOPBACK
 # At 150,000 pods, a spell of churn has 8,000 Jobs and 500 rollouts.
 _JOBS_A_POD, _ROLLOUTS_A_POD = 8000 / 150_000, 500 / 150_000
 _MINUTES_BETWEEN_NODE_REPORTS = 5
+# Each is at least twice the rate of a settled cluster with 1% of its pods replaced a minute.
+_CHANGES_A_SECOND = {"replicasets": 50, "nodes": 35, "verticalpodautoscalers": 10, "recommendationslices": 3}
 
 
 class ReplayedCluster:
@@ -52,12 +55,34 @@ class ReplayedCluster:
             steps.append(partial(self._roll_out, workload))
         for number in range(fleet.nodes * minutes // _MINUTES_BETWEEN_NODE_REPORTS):
             steps.append(partial(self._report_node, number % fleet.nodes))
-        draw.shuffle(steps)
+        await self._play(steps, seconds)
+        return web.Response(body=b"{}")
+
+    async def stir(self, request: web.Request) -> web.Response:
+        """Keeps the webhook's watches busy, with no recommender running."""
+        draw, steps = self._fleet.random, []
+        seconds = int(request.query["seconds"])
+        for plural, rate in _CHANGES_A_SECOND.items():
+            stored = list(self.replay.collections[plural].objects.values())
+            steps += [
+                partial(self._rewrite, data) for data in draw.choices(stored, k=rate * seconds * bool(stored))
+            ]
+        await self._play(steps, seconds)
+        return web.Response(body=b"{}")
+
+    async def _play(self, steps: Sequence[Callable[[], None]], seconds: float) -> None:
         began = time.monotonic()
-        for number, step in enumerate(steps):
+        for number, step in enumerate(self._fleet.random.sample(steps, len(steps))):
             await asyncio.sleep(began + seconds * number / len(steps) - time.monotonic())
             step()
-        return web.Response(body=b"{}")
+
+    def _rewrite(self, data: bytes) -> None:
+        obj = msgspec.json.decode(data)
+        for group in obj.get("recommendationGroups", [])[:20]:
+            group["containerRecommendations"][0]["upperBound"]["cpu"] = (
+                f"{self._fleet.random.randint(2000, 3000)}m"
+            )
+        self.replay.put(obj)
 
     def _run(self, pod: Pod, started: float) -> None:
         workload = pod.workload
@@ -121,6 +146,7 @@ def main(pods: str, port: str, certificate: str, key: str) -> None:
         [
             web.get("/benchmark/report", cluster.report),
             web.get("/benchmark/churn", cluster.churn),
+            web.get("/benchmark/stir", cluster.stir),
             web.route("*", "/{path:api.*}", cluster.replay.serve),
         ]
     )
