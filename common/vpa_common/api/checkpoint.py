@@ -1,5 +1,6 @@
 """The two kinds that store history: upstream's for a workload, and ours for its groups."""
 
+import zlib
 from typing import Annotated
 
 import msgspec
@@ -82,7 +83,11 @@ class CheckpointFile(msgspec.Struct, gc=False):
     metadata: Metadata
     vpa_name: str
     container: str
-    data: bytes
+    packed: bytes  # Read once at most, and kept for good.
+
+    @property
+    def data(self) -> bytes:
+        return zlib.decompress(self.packed)
 
     @property
     def key(self) -> Key:
@@ -103,4 +108,4 @@ decode_group_checkpoint = decoder(GroupCheckpoint)
 def decode_checkpoint_file(data: bytes | msgspec.Raw) -> CheckpointFile:
     found = _decode_envelope(data)
     vpa_name = found.vpa_name or found.spec.vpa_object_name
-    return CheckpointFile(found.metadata, vpa_name, found.spec.container_name, bytes(data))
+    return CheckpointFile(found.metadata, vpa_name, found.spec.container_name, zlib.compress(data, 1))
