@@ -72,6 +72,26 @@ ROOM_FOR_ONLY_ONE_CONTAINER = World(
     True,
     None,
 )
+BETWEEN_A_FLOOR_AND_A_CEILING = World(
+    {"containers": [builders.container("a", {"cpu": "1m"}), builders.container("b", {"cpu": "1227m"})]},
+    [{"containerName": "b", "maxAllowed": {"cpu": "250m"}}],
+    {"a": {"cpu": "900m"}, "b": {"cpu": "1917m"}},
+    [{"type": "Pod", "min": {"cpu": "1228m"}}],
+    {},
+    ROOMY | {"cpu": "2"},
+    True,
+    None,
+)
+BOOST_WITHOUT_A_LIMIT = World(
+    {"containers": [builders.container(name, {"cpu": "500m"}, {"cpu": "1"}) for name in "ab"]},
+    [{"containerName": "*", "dropLimits": ["cpu"]}],
+    {"a": {"cpu": "250m"}},
+    [],
+    {},
+    ROOMY,
+    False,
+    {"type": "Factor", "factor": 3},
+)
 
 
 def running(document):
@@ -151,6 +171,8 @@ def settle(world, mode, document):
 @pytest.mark.parametrize("mode", ["Recreate", "InPlaceOrRecreate", "InPlace"])
 @settings(max_examples=120)
 @example(world=BOOST_UNDER_A_POD_MINIMUM)
+@example(world=BOOST_WITHOUT_A_LIMIT)
+@example(world=BETWEEN_A_FLOOR_AND_A_CEILING)
 @example(world=ROOM_FOR_ONLY_ONE_CONTAINER)
 @given(worlds())
 def test_a_pod_settles_after_at_most_one_eviction_and_a_newly_sized_one_needs_none(mode, world):

@@ -1,5 +1,6 @@
 """Whether to resize a pod in place, wait for a resize, or give up on one."""
 
+from collections import Counter
 from enum import Enum
 
 from vpa_common.api.pod import Containers, Pod
@@ -11,6 +12,7 @@ from vpa_updater.assessment import Assessment
 from vpa_updater.decisions import Action, Decision, hold
 from vpa_updater.room import Room
 
+_LEAST_CAPPED_STEP = 0.02
 _DEFERRED_SECONDS = 5 * 60
 _IN_PROGRESS_SECONDS = 60 * 60
 
@@ -62,7 +64,7 @@ def consider_resize(
     """The decision, and whether a resize has proved unable to help, so that an eviction may be considered."""
     pod, (node, _) = case.pod, case.placement
     ideal = sizer.running_pod(pod, case.on_node, case.placement.fixed_node)
-    if not case.is_due(settings, ideal.containers):
+    if not case.is_due(settings, ideal.containers) or (ideal.caps and _is_creep(case, ideal.containers)):
         return Decision(pod, Action.HOLD, ideal.caps), False
     if pod.phase == "Pending":
         return hold(pod, Reason.ResizePending, "it has not started yet"), False
@@ -90,6 +92,15 @@ def consider_resize(
         ), True
     sized_by = case.on_node.describe_sources(sizer.spec.scope)
     return Decision(pod, Action.RESIZE, sized.caps, sized.containers, pod.node_name, sized_by), False
+
+
+def _is_creep(case: Assessment, containers: Containers) -> bool:
+    """Between a floor and a ceiling, containers could trade a millicore in every pass."""
+    moved, held = Counter[str](), Counter[str]()
+    for gap in case.drift.towards(containers).gaps:
+        moved[gap.resource] += abs(gap.target - gap.request)
+        held[gap.resource] += gap.request
+    return all(moved[resource] <= _LEAST_CAPPED_STEP * amount for resource, amount in held.items())
 
 
 def _supersedes(containers: Containers, pod: Pod, mode: UpdateMode) -> bool:

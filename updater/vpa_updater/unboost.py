@@ -1,6 +1,7 @@
 """Takes a pod's startup boost away once it has run its time."""
 
-from vpa_common.api.annotations import boosted_containers, original_containers
+from vpa_common.api.annotations import boosted_containers
+from vpa_common.api.pod import Container
 from vpa_common.api.quantity import CPU
 from vpa_common.api.vpa import UpdateMode
 from vpa_common.sizing.groups import Advice
@@ -28,18 +29,23 @@ def consider_unboost(case: Assessment, sizer: Sizer, room: Room, now: float) -> 
         for name, entry in advice.containers.items()
         if spec.mode is not UpdateMode.OFF and (name in expired or name not in boosted)
     }
-    # From the template's CPU, as the webhook starts, so that the pod ends where a replacement would.
-    originals = original_containers(pod.spec.containers, pod.annotations)
+    # From where a replacement would settle, or the updater would go on to evict this pod for one.
+    advice = Advice(entries, advice.sources)
+    settled = sizer.new_pod(pod, advice, case.placement.fixed_node, ()).settled
     start = tuple(
-        now_has.with_resource_of(original, CPU) if now_has.name in expired else now_has
-        for now_has, original in zip(pod.current, originals, strict=True)
+        now_has.with_resource_of(goal, CPU)
+        if now_has.name in expired and _cpu(goal) <= _cpu(now_has)
+        else now_has
+        for now_has, goal in zip(pod.current, settled, strict=True)
     )
     ceilings = room.quota_ceilings(pod, sizer.rules, pod.current, in_place=True)
     ceilings += room.node_ceilings(pod, case.placement.node) if case.placement.node else ()
-    sized = sizer.running_pod(
-        pod, Advice(entries, advice.sources), case.placement.fixed_node, ceilings, start
-    )
+    sized = sizer.running_pod(pod, advice, case.placement.fixed_node, ceilings, start)
     if obstacle := resize_obstacle(pod.spec, pod.current, sized.containers):
         return hold(pod, Reason.ResizeNotPossible, f"its startup boost stays: {obstacle}")
     sized_by = advice.describe_sources(spec.scope) if entries else ""
     return Decision(pod, Action.UNBOOST, sized.caps, sized.containers, pod.node_name, sized_by, expired)
+
+
+def _cpu(container: Container) -> int:
+    return container.resources.requests.get(CPU, 0)

@@ -44,11 +44,14 @@ class Container(msgspec.Struct, frozen=True, gc=False):
         return Container(self.name, self.role, self.position, resources, self.restarts_on_resize)
 
     def with_resource_of(self, other: "Container", resource: str) -> "Container":
-        """With the other's request and limit for one resource, where it has them."""
+        """With the other's request and limit for one resource, where both have them."""
         sides = zip(self.resources, other.resources, strict=True)
         return self.with_resources(
             Resources(
-                *({**own, resource: theirs[resource]} if resource in theirs else own for own, theirs in sides)
+                *(
+                    {**own, resource: theirs[resource]} if resource in theirs and resource in own else own
+                    for own, theirs in sides
+                )
             )
         )
 

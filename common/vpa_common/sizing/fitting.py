@@ -127,7 +127,9 @@ class ResourceFitter:
             moved = {}
             for name, first in anchor.items():
                 units = first // unit + (goal[name] // unit - first // unit) * step // max(steps, 1)
-                moved[name] = first if units == first // unit else max(units, 1) * unit
+                amount = first if units == first // unit else max(units, 1) * unit
+                # Rounding must not take it past its goal, which may be the policy's least.
+                moved[name] = max(amount, min(first, goal[name]))
             return moved
 
         good, bad = 0, steps + 1
