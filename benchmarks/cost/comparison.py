@@ -64,21 +64,22 @@ class Comparison:
             lab.metrics.set_usage(namespace, self._usage)
 
     def run_loops(self, contender: Contender) -> None:
-        """A loop is from one read of usage to the next. The first is a warm-up."""
+        """A loop is from one read of usage to the next. Those before the first measured are a warm-up."""
         pace, folder, lab = self._given.pace, contender.folder, self._lab
         flags = [f"--recommender-interval={pace}s", f"--checkpoints-timeout={_LONGEST_LOOP_SECONDS}s"]
-        loops = self._given.upstream_loops
+        first, loops = 2, self._given.upstream_loops
         if is_ours(folder):
             # Our loops differ, so take a whole checkpoint interval, as many loops long as in real time.
-            loops = _CHECKPOINT_SECONDS // self._given.interval
+            # The first loop may run late, writing every status, and leave the second with no save due.
+            first, loops = 3, _CHECKPOINT_SECONDS // self._given.interval
             flags.append(f"--checkpoint-interval={pace * loops}s")
         loading.load_vpas(lab, self._fleet)
         self._reads.clear()
         recommender = Program(self._group, folder, "recommender", lab.kubeconfig, [*flags, *_RATE_FLAGS])
         updater_flags = [f"--updater-interval={pace}s", *_RATE_FLAGS]
         updater = Program(self._group, folder, "updater", lab.kubeconfig, updater_flags)
-        start, writes_before = self._wait_for_read(2, recommender), self._writes()
-        end, writes = self._wait_for_read(2 + loops, recommender), self._writes() - writes_before
+        start, writes_before = self._wait_for_read(first, recommender), self._writes()
+        end, writes = self._wait_for_read(first + loops, recommender), self._writes() - writes_before
         updates = max(round((end - start) / pace - 0.4), 1)
         contender.note("Recommender CPU a loop (s)", recommender.cpu_between(start, end) / loops)
         contender.note("Updater CPU a loop (s)", updater.cpu_between(end - updates * pace, end) / updates)
@@ -88,7 +89,7 @@ class Comparison:
         contender.note("Time from loop to loop (s)", (end - start) / loops)
         ended = total(recommender.scrape(), "vpa_recommender_execution_latency_seconds_count", 'step="total"')
         recommender.process.kill()
-        require(ended > loops, f"the recommender ended {ended:.0f} loops, not {loops + 1}")
+        require(ended >= first - 1 + loops, f"the recommender ended only {ended:.0f} loops")
         require_whole_updates(updater, updates, len(self._pods))
         updater.process.kill()
         self._require_whole_job(1 if is_ours(folder) else 1 + loops)
