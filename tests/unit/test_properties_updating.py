@@ -73,9 +73,15 @@ ROOM_FOR_ONLY_ONE_CONTAINER = World(
     None,
 )
 BETWEEN_A_FLOOR_AND_A_CEILING = World(
-    {"containers": [builders.container("a", {"cpu": "1m"}), builders.container("b", {"cpu": "1227m"})]},
+    {
+        "containers": [
+            builders.container("a"),
+            builders.container("b", {"cpu": "1"}),
+            builders.container("c", {"cpu": "350m"}),
+        ]
+    },
     [{"containerName": "b", "maxAllowed": {"cpu": "250m"}}],
-    {"a": {"cpu": "900m"}, "b": {"cpu": "1917m"}},
+    {"a": {"cpu": "2263m"}, "b": {"cpu": "1917m"}},
     [{"type": "Pod", "min": {"cpu": "1228m"}}],
     {},
     ROOMY | {"cpu": "2"},
