@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from vpa_common.api.quantity import Quantity
-
 from vpa_lab import pod_status
 from vpa_lab.client import Object
 

@@ -71,7 +71,7 @@ def test_state_stops_growing_through_2000_node_replacements(scene):
 
 def test_5000_nodes_are_published_checkpointed_restored_and_admitted(scene):
     nodes = 5000
-    scene.api.create_many(objects.node(f"node-{number}", labels=TYPE) for number in range(nodes))
+    scene.api.create_many(objects.node(f"node-{number}", cpu="16", labels=TYPE) for number in range(nodes))
     containers = [objects.container(name, {"cpu": "10m", "memory": "10Mi"}) for name in ("main", "sidecar")]
     scene.api.create(objects.workload("DaemonSet", "web", "fleet", containers))
     ready = lambda: scene.api.get("DaemonSet", "web", "fleet")["status"]["numberReady"] == nodes  # noqa: E731
