@@ -72,6 +72,7 @@ def make_app(reviewer: Reviewer) -> FastAPI:
         body = answer.encode()
         return _TimedResponse(body, [*marks, time.perf_counter()], answer.resource, answer.status)
 
-    app = FastAPI(openapi_url=None)
+    # FastAPI would otherwise look for an OpenTelemetry provider on every request.
+    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
     app.add_route("/{path:path}", review, methods=["POST"])
     return app

@@ -10,7 +10,7 @@ from msgspec import Raw
 from benchmarks.cost import objects
 from benchmarks.cost.fleet import CONTAINERS, CPU_SPREAD, Fleet, Pod, Workload, instance_type, node_name
 from vpa_common.aggregation.buckets import CPU_BUCKETS, MEMORY_BUCKETS
-from vpa_common.aggregation.checkpoints import pack_peaks
+from vpa_common.aggregation.checkpoints import MOST_OPEN_PEAKS, pack_peaks
 from vpa_common.aggregation.feeds import OpenPeak
 from vpa_common.api.checkpoint import GROUP_FORMAT, OPEN_PEAKS_ANNOTATION, WORKLOAD_FORMAT
 from vpa_common.api.codec import encode, format_time
@@ -108,4 +108,4 @@ def _open_peaks(pods: Sequence[Pod], place: int, now: float) -> str:
     for pod in pods:
         pod_hash, amount = zlib.crc32(pod.uid.encode()), pod.levels[place].memory
         peaks.append(OpenPeak(pod_hash, now + 1 + pod_hash % _DAY, amount, amount))
-    return pack_peaks(peaks, now)
+    return next(pack_peaks(np.array(peaks).reshape(-1, 4), np.array([len(peaks)]), [MOST_OPEN_PEAKS], now))

@@ -1,13 +1,15 @@
 """Joins a source's usage to the tracked pods, and adds it to their aggregates in batches."""
 
 import time
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from vpa_common.aggregation.feeds import Feeds
+from vpa_common.api.meta import Key
 from vpa_recommender.quality import Quality
-from vpa_recommender.sources.usage import UsageSource
-from vpa_recommender.tracker import Tracker
+from vpa_recommender.sources.usage import PodUsage, UsageSource
+from vpa_recommender.tracker import Tracked, Tracker
 
 _BATCH = 20_000
 # A sample from further ahead would outweigh all others, and block those that follow it.
@@ -17,26 +19,30 @@ CLOCK_SKEW_SECONDS = 60
 async def take_samples(source: UsageSource, tracker: Tracker, feeds: Feeds, quality: Quality) -> None:
     """Raises ApiError, after adding what came before the failure."""
     batch: list[float] = []  # Flat, four numbers to a sample.
-    tracked = tracker.tracked
     try:
-        async for key, sampled, containers in source.read():
-            if (known := tracked.get(key)) is None:
-                continue
-            if sampled > (now := time.time()) + CLOCK_SKEW_SECONDS:
-                sampled = now
-            # Rows have no UID, so one from before a container started may be an earlier pod's.
-            pod, too_new = known.pod, []
-            if pod.container_starts and sampled < max(pod.container_starts):
-                starts = zip(pod.spec.containers, pod.container_starts, strict=True)
-                too_new = [container.name for container, started in starts if sampled < started]
-            for name, cpu, memory in containers if sampled >= pod.start_time else ():
-                if name not in too_new:
-                    for feed in known.feeds.get(name, ()):
-                        batch += (feed, sampled, cpu, memory)
+        async for pods in source.read():
+            _join(pods, tracker.tracked, batch, time.time())
             if len(batch) >= 4 * _BATCH:
                 _add(batch, feeds, quality)
     finally:
         _add(batch, feeds, quality)
+
+
+def _join(pods: Iterable[PodUsage], tracked: Mapping[Key, Tracked], batch: list[float], now: float) -> None:
+    for key, sampled, containers in pods:
+        if (known := tracked.get(key)) is None:
+            continue
+        if sampled > now + CLOCK_SKEW_SECONDS:
+            sampled = now
+        # Rows have no UID, so one from before a container started may be an earlier pod's.
+        pod, too_new = known.pod, []
+        if pod.container_starts and sampled < max(pod.container_starts):
+            starts = zip(pod.spec.containers, pod.container_starts, strict=True)
+            too_new = [container.name for container, started in starts if sampled < started]
+        for name, cpu, memory in containers if sampled >= pod.start_time else ():
+            if name not in too_new:
+                for feed in known.feeds.get(name, ()):
+                    batch += (feed, sampled, cpu, memory)
 
 
 def _add(batch: list[float], feeds: Feeds, quality: Quality) -> None:

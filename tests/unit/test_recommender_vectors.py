@@ -97,10 +97,8 @@ class Replay:
     def take_out_open_peaks(self):
         """Upstream leaves them out of its checkpoints."""
         for row in self.feeds.by_row:
-            for peak in self.feeds.open_peaks([row], self.now):
-                self.store.memory.subtract(
-                    np.array([row]), np.array([peak.counted]), 1, np.array([peak.window_end])
-                )
+            _, ends, _, counted = self.feeds.open_peaks([[row]], self.now)[0].T
+            self.store.memory.subtract(np.full(len(ends), row), counted, 1, ends)
 
 
 @pytest.mark.parametrize("case", cases("recommender"))

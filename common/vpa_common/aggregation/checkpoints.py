@@ -2,13 +2,12 @@
 
 import base64
 import math
-import struct
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import islice
 
 import numpy as np
 
-from vpa_common.aggregation.buckets import BUCKETS, MEMORY_BUCKETS
+from vpa_common.aggregation.buckets import BUCKETS, MEMORY_BUCKETS, Floats, Ints
 from vpa_common.aggregation.feeds import OpenPeak
 from vpa_common.aggregation.histograms import NEGLIGIBLE, Histograms
 from vpa_common.aggregation.store import Usage
@@ -18,12 +17,13 @@ from vpa_common.api.codec import format_time, parse_time
 MOST_OPEN_PEAKS = 10_000
 
 _GREATEST_STORED_WEIGHT = 10_000
-_BUCKET_NAMES = [str(bucket) for bucket in range(BUCKETS)]
+_BUCKET_NAMES = np.array([str(bucket) for bucket in range(BUCKETS)], object)
 _LARGEST_TOTAL = 1e200
 _PEAKS_FORMAT = "1"
-_PEAK = struct.Struct(">IIBB")  # The pod's hash, the window's end, and the buckets of its two peaks.
-# One past a bucket's start is the least amount that is sure to fall in it.
-_LEAST_IN_BUCKET: list[float] = (MEMORY_BUCKETS.starts + 1).tolist()
+# The pod's hash, the window's end, and the buckets of its two peaks.
+_PEAK = np.dtype(list(zip(OpenPeak._fields, (">u4", ">u4", "u1", "u1"), strict=True)))
+# A start is rounded down, and an amount right on the edge may fall either way, so this is two past it.
+_LEAST_IN_BUCKET: list[float] = (MEMORY_BUCKETS.starts + 2).tolist()
 
 
 def encode_usage(usage: Usage, now: float) -> Iterator[CheckpointStatus]:
@@ -54,16 +54,22 @@ def decode_usage(stored: CheckpointStatus) -> Usage:
     )
 
 
-def pack_peaks(peaks: Sequence[OpenPeak], saved_at: float, most: int = MOST_OPEN_PEAKS) -> str:
-    """`format:time:base64`. Past `most` the lowest are left out, and may count twice after a restart."""
-    if not peaks:
-        return ""
-    kept = sorted(peaks, key=lambda peak: -peak.counted)[:most]
-    buckets = MEMORY_BUCKETS.index_of(np.array([(peak.usage, peak.counted) for peak in kept])).tolist()
-    records = (
-        _PEAK.pack(peak.pod, round(peak.window_end), *pair) for peak, pair in zip(kept, buckets, strict=True)
-    )
-    return f"{_PEAKS_FORMAT}:{int(saved_at)}:{base64.b64encode(b''.join(records)).decode()}"
+def pack_peaks(peaks: Floats, counts: Ints, most: Sequence[int], saved_at: float) -> Iterator[str]:
+    """`format:time:base64` for each set of peaks, as `Feeds.open_peaks` gives them.
+
+    Past its `most`, a set's lowest are left out, and may count twice after a restart.
+    """
+    highest_first = np.lexsort((-peaks[:, 3], np.repeat(np.arange(len(counts)), counts)))
+    pods, ends, usage, counted = peaks[highest_first].T
+    fields = pods, np.rint(ends), MEMORY_BUCKETS.index_of(usage), MEMORY_BUCKETS.index_of(counted)
+    records = np.empty(len(peaks), _PEAK)
+    for name, values in zip(OpenPeak._fields, fields, strict=True):
+        records[name] = values
+    data, first = records.tobytes(), 0
+    for count, kept in zip(counts.tolist(), most, strict=True):
+        own = data[first * _PEAK.itemsize : (first + min(count, kept)) * _PEAK.itemsize]
+        yield f"{_PEAKS_FORMAT}:{int(saved_at)}:{base64.b64encode(own).decode()}" if count else ""
+        first += count
 
 
 def unpack_peaks(text: str, saved_at: float) -> dict[int, OpenPeak]:
@@ -72,12 +78,12 @@ def unpack_peaks(text: str, saved_at: float) -> dict[int, OpenPeak]:
     if not text.startswith(prefix):
         return {}
     try:
-        records = _PEAK.iter_unpack(base64.b64decode(text.removeprefix(prefix)))
+        records = np.frombuffer(base64.b64decode(text.removeprefix(prefix)), _PEAK).tolist()
         return {
             pod: OpenPeak(pod, end, _LEAST_IN_BUCKET[used], _LEAST_IN_BUCKET[counted])
             for pod, end, used, counted in records
         }
-    except (ValueError, IndexError, struct.error):
+    except (ValueError, IndexError):
         return {}
 
 
@@ -89,10 +95,11 @@ def _encode_histograms(histograms: Histograms) -> Iterator[StoredHistogram]:
     greatest = histograms.weights.max(axis=1)
     scales = np.where(greatest >= NEGLIGIBLE, _GREATEST_STORED_WEIGHT / np.maximum(greatest, NEGLIGIBLE), 0)
     scaled = np.floor(histograms.weights * scales[:, None] + 0.5).astype(np.int64)
-    numbers = (scaled.tolist(), histograms.totals.tolist(), histograms.references.tolist())
-    for weights, total, reference in zip(*numbers, strict=True):
-        stored = dict(zip(compress(_BUCKET_NAMES, weights), filter(None, weights), strict=True))
-        histogram = StoredHistogram(_time_or_none(reference), stored)
+    rows, buckets = np.nonzero(scaled)
+    filled = zip(_BUCKET_NAMES[buckets].tolist(), scaled[rows, buckets].tolist(), strict=True)
+    numbers = (np.bincount(rows, minlength=len(scaled)), histograms.totals, histograms.references)
+    for count, total, reference in zip(*(each.tolist() for each in numbers), strict=True):
+        histogram = StoredHistogram(_time_or_none(reference), dict(islice(filled, count)))
         if total:
             histogram.total_weight = total
         yield histogram

@@ -5,6 +5,7 @@ histogram, dated at the window's end, and is replaced whenever a higher value co
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -85,13 +86,15 @@ class Feeds:
     def pod_of(self, feed: int) -> int:
         return int(self._pod[feed])
 
-    def open_peaks(self, rows: list[int], now: float) -> list[OpenPeak]:
-        feeds = np.array([feed for row in rows for feed in self.by_row.get(row, ())], np.int64)
-        feeds = feeds[self._window_end[feeds] > now]
+    def open_peaks(self, row_sets: Sequence[Sequence[int]], now: float) -> tuple[Floats, Ints]:
+        """A line with OpenPeak's fields for each peak, set after set, and how many each set has."""
+        by_set = [[feed for row in rows for feed in self.by_row.get(row, ())] for rows in row_sets]
+        feeds = np.fromiter(chain.from_iterable(by_set), np.int64)
+        is_open = self._window_end[feeds] > now
+        sets = np.repeat(np.arange(len(by_set)), [len(each) for each in by_set])[is_open]
         columns = (self._pod, self._window_end, self._usage_peak, self._counted_peak)
-        return [
-            OpenPeak(*values) for values in zip(*(column[feeds].tolist() for column in columns), strict=True)
-        ]
+        peaks = np.column_stack([column[feeds[is_open]] for column in columns]).astype(np.float64)
+        return peaks, np.bincount(sets, minlength=len(by_set))
 
     def skip_until(self, feeds: Sequence[int], sampled: Sequence[float]) -> None:
         """Each feed's samples up to its time are in a checkpoint already."""

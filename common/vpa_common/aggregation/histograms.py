@@ -33,8 +33,9 @@ class Histograms(NamedTuple):
         running = np.cumsum(self.weights, axis=1)
         is_filled, results = counted.any(axis=1), []
         for share in shares:
-            short = (running < (share * self.totals)[:, None]).sum(axis=1)
-            results.append(buckets.ends[np.clip(short, lowest, highest)] * is_filled)
+            is_reached = running >= (share * self.totals)[:, None]
+            is_reached[:, -1] = True  # Rounding can leave the sum of the buckets just short of the total.
+            results.append(buckets.ends[np.clip(is_reached.argmax(axis=1), lowest, highest)] * is_filled)
         return results
 
 
@@ -59,16 +60,24 @@ class HistogramColumns:
 
     def merged(self, rows: Ints, starts: Ints) -> Histograms:
         """The sums of runs of rows. Run i is rows[starts[i]:starts[i + 1]], and none is empty."""
-        references = self.references[rows]
+        references, lengths = self.references[rows], np.diff(starts, append=len(rows))
         latest = np.maximum.reduceat(references, starts)
-        factors = self._fading(references, np.repeat(latest, np.diff(starts, append=len(rows))))
-        weights, totals = self.weights[rows] * factors[:, None], self.totals[rows] * factors
-        if len(starts) == len(rows):
-            return Histograms(weights, totals, latest)
-        return Histograms(np.add.reduceat(weights, starts), np.add.reduceat(totals, starts), latest)
+        factors = self._fading(references, np.repeat(latest, lengths))
+        # Runs are short. Adding the nth row of each at once is several times faster than `reduceat` on rows.
+        weights = self._faded(rows[starts], factors[starts])
+        for depth in range(1, lengths.max(initial=0)):
+            runs = np.flatnonzero(lengths > depth)
+            places = starts[runs] + depth
+            weights[runs] += self._faded(rows[places], factors[places])
+        return Histograms(weights, np.add.reduceat(self.totals[rows] * factors, starts), latest)
 
     def put(self, row: int, histogram: Histograms) -> None:
         self.weights[row], self.totals[row], self.references[row] = (part[0] for part in histogram)
+
+    def _faded(self, rows: Ints, factors: Floats) -> Floats:
+        weights = self.weights.take(rows, axis=0)
+        weights *= factors[:, None]
+        return weights
 
     def _fading(self, old: Floats, new: Floats) -> Floats:
         return np.exp2(np.floor((old - new) / self._half_life + 0.5))

@@ -41,11 +41,11 @@ class ExternalMetrics:
         self._client, self._container_label, self._pods = client, container_label, pods
         self._metrics = {resource: name for resource, name in metrics.items() if name}
 
-    async def read(self) -> AsyncIterator[PodUsage]:
+    async def read(self) -> AsyncIterator[Iterable[PodUsage]]:
         failures, has_answered = [], False
         for pod, selector in list(self._pods()):
             try:
-                yield await self._read_pod(pod, selector)
+                yield [await self._read_pod(pod, selector)]
                 has_answered = True
             except (ApiError, ValueError) as error:
                 failures.append(str(error))

@@ -8,12 +8,11 @@ from itertools import islice
 from msgspec import Raw
 
 from vpa_common.aggregation.checkpoints import MOST_OPEN_PEAKS, encode_usage, pack_peaks
-from vpa_common.aggregation.feeds import Feeds, OpenPeak
+from vpa_common.aggregation.feeds import Feeds
 from vpa_common.api.checkpoint import (
     GROUP_FORMAT,
     OPEN_PEAKS_ANNOTATION,
     CheckpointFile,
-    CheckpointStatus,
     StoredContainer,
     StoredGroup,
 )
@@ -85,22 +84,29 @@ class Saver:
             self._due[vpa.metadata.uid] = self._next_turn(vpa, began)
 
     def _snapshots(
-        self, groups: Sequence[dict[str, list[int]]], now: float
-    ) -> Iterator[tuple[str, CheckpointStatus, list[OpenPeak]]]:
-        """Of each container of each group, in order. Many at a time, since numpy's cost is by the call."""
-        series = [each for containers in groups for each in containers.items()]
+        self, groups: Sequence[dict[str, list[int]]], now: float, *, share_peaks: bool = False
+    ) -> Iterator[StoredContainer]:
+        """Of each container of each group, in order. Many at a time, since numpy's cost is by the call.
+
+        With `share_peaks`, the limit on open peaks is for a group's containers together.
+        """
+        series = [
+            (name, rows, MOST_OPEN_PEAKS // (len(containers) if share_peaks else 1))
+            for containers in groups
+            for name, rows in containers.items()
+        ]
         for first in range(0, len(series), _SERIES_AT_ONCE):
-            batch = series[first : first + _SERIES_AT_ONCE]
-            statuses = encode_usage(self._store.usage([rows for _, rows in batch]), now)
-            for (name, rows), status in zip(batch, statuses, strict=True):
-                yield name, status, self._feeds.open_peaks(rows, now)
+            names, row_sets, most = zip(*series[first : first + _SERIES_AT_ONCE], strict=True)
+            statuses = encode_usage(self._store.usage(row_sets), now)
+            peaks = pack_peaks(*self._feeds.open_peaks(row_sets, now), most, now)
+            yield from map(StoredContainer, names, statuses, peaks)
 
     async def _save_workload(self, client: Client, vpa: Vpa, containers: dict[str, list[int]]) -> None:
         namespace = vpa.metadata.namespace
         files = [file for file in self._shelf.workload_files(vpa.key) if self._shelf.is_readable(file)]
         now = time.time()
-        for container, status, open_peaks in list(self._snapshots([containers], now)):
-            peaks = pack_peaks(open_peaks, now)
+        for stored in list(self._snapshots([containers], now)):
+            container, status, peaks = stored.name, stored.history, stored.open_peaks
             spec = {"vpaObjectName": vpa.metadata.name, "containerName": container}
             if file := next((each for each in files if each.container == container), None):
                 files.remove(file)
@@ -137,13 +143,9 @@ class Saver:
     async def _save_groups(self, client: Client, vpa: Vpa, groups: dict[Scope, dict[str, list[int]]]) -> None:
         now, states, items = time.time(), self._lifetimes.groups.get(vpa.target, {}), []
         scopes = sorted(groups)
-        snapshots = self._snapshots([groups[scope] for scope in scopes], now)
+        snapshots = self._snapshots([groups[scope] for scope in scopes], now, share_peaks=True)
         async for scope in in_turns(scopes):
-            state, containers = states.get(scope, GroupState()), len(groups[scope])
-            stored = [
-                StoredContainer(name, status, pack_peaks(peaks, now, MOST_OPEN_PEAKS // containers))
-                for name, status, peaks in islice(snapshots, containers)
-            ]
+            state, stored = states.get(scope, GroupState()), list(islice(snapshots, len(groups[scope])))
             data = encode(StoredGroup(*scope, stored, round(state.idle_seconds, 3), dict(state.fallbacks)))
             items.append((scope, len(data) + 1, Raw(data)))
         files: list[CheckpointFile] = self._shelf.group_files(vpa.key)

@@ -1,0 +1,63 @@
+"""Work that is done for many series at once must give what doing each by itself would."""
+
+import math
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vpa_common.aggregation.buckets import CPU_BUCKETS, MEMORY_BUCKETS
+from vpa_common.aggregation.checkpoints import pack_peaks, unpack_peaks
+from vpa_common.aggregation.histograms import HistogramColumns
+from vpa_common.aggregation.table import Table
+from vpa_common.api.quantity import CPU, MEMORY
+from vpa_recommender.sources.usage import cpu_usage, memory_usage, usage_amount
+
+NOW, DAY = 1_800_000_000, 86400
+
+samples = st.tuples(st.integers(1, 64_000), st.integers(0, 8))
+peaks = st.tuples(st.integers(0, 2**32 - 1), st.integers(NOW, NOW + DAY), *[st.integers(0, 2**38)] * 2)
+
+
+@given(st.lists(st.lists(samples, min_size=1, max_size=5), min_size=1, max_size=5))
+def test_merged_rows_are_as_one_row_with_all_their_samples(runs):
+    table = Table()
+    columns, rows, starts, wholes = HistogramColumns(table, CPU_BUCKETS, DAY), [], [], []
+    for run in runs:
+        starts.append(len(rows))
+        wholes.append(table.allocate())
+        for amount, days in sorted(run, key=lambda sample: -sample[1]):
+            rows.append(table.allocate())
+            both = np.array([rows[-1], wholes[-1]])
+            columns.add(both, np.full(2, float(amount)), 1, np.full(2, float(NOW + days * DAY)))
+    merged = columns.merged(np.array(rows), np.array(starts))
+    np.testing.assert_allclose(merged.weights, columns.weights[wholes])
+    np.testing.assert_allclose(merged.totals, columns.totals[wholes])
+
+
+@given(st.lists(st.lists(peaks, max_size=6, unique_by=lambda peak: peak[0]), min_size=1), st.integers(1, 6))
+def test_each_series_gets_its_own_highest_peaks_back(sets, most):
+    lines = np.array([peak for each in sets for peak in each], np.float64).reshape(-1, 4)
+    texts = pack_peaks(lines, np.array([len(each) for each in sets]), [most] * len(sets), NOW)
+
+    def in_buckets(peak):
+        return *peak[:2], *MEMORY_BUCKETS.index_of(np.array(peak[2:], np.float64))
+
+    for own, text in zip(sets, texts, strict=True):
+        highest = sorted(own, key=lambda peak: -peak[3])[:most]
+        assert list(map(in_buckets, unpack_peaks(text, NOW).values())) == list(map(in_buckets, highest))
+
+
+def test_a_peak_in_any_bucket_comes_back_in_that_bucket():
+    amounts = MEMORY_BUCKETS.starts + 1000
+    lines = np.column_stack([range(len(amounts)), np.full(len(amounts), NOW), amounts, amounts])
+    restored = unpack_peaks(next(pack_peaks(lines, np.array([len(lines)]), [len(lines)], NOW)), NOW)
+    buckets = MEMORY_BUCKETS.index_of(np.array([restored[pod].counted for pod in range(len(lines))]))
+    assert buckets.tolist() == list(range(len(lines)))
+
+
+@given(st.from_regex(r"-?[0-9]{0,16}(\.5)?(n|Ki|m|nn|)", fullmatch=True) | st.floats() | st.none())
+def test_the_quick_readers_of_usage_agree_with_the_general_one(text):
+    for resource, read in ((CPU, cpu_usage), (MEMORY, memory_usage)):
+        quick, general = read(text), usage_amount(resource, text)
+        assert quick == general or (math.isnan(quick) and math.isnan(general))
