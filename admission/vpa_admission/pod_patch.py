@@ -62,7 +62,9 @@ def pod_patch(
         if changes := list(_changes(old, new, targeted, sets_limits)):
             operations += _resource_operations(new, existing.resources, changes)
         # Told against the template, so that a second call for the same pod says the same.
-        if changes := list(_changes(original, new, targeted, sets_limits)):
+        if original != old:
+            changes = list(_changes(original, new, targeted, sets_limits))
+        if changes:
             items = ", ".join(f"{resource} {side[:-1]}" for side, resource, _ in changes)
             updates.append(f"{'container' if new.role is Role.MAIN else 'sidecar'} {new.position}: {items}")
 
@@ -99,9 +101,9 @@ def _changes(
     old: Container, new: Container, targeted: list[str], sets_limits: bool
 ) -> Iterator[tuple[str, str, int | None]]:
     """Side, resource and amount; None removes it. As in upstream, an unchanged target is written too."""
-    for side in SIDES:
+    for side, old_amounts, new_amounts in zip(SIDES, old.resources, new.resources, strict=True):
         for resource in SIZED_RESOURCES:
-            before, after = old.resources.side(side).get(resource), new.resources.side(side).get(resource)
+            before, after = old_amounts.get(resource), new_amounts.get(resource)
             if after != before or (after and resource in targeted and (sets_limits or side == "requests")):
                 yield side, resource, after
 

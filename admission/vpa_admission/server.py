@@ -40,16 +40,25 @@ class _DeadlineProtocol(HttpToolsProtocol):
     """uvicorn waits for ever for a request's headers and body."""
 
     _deadline: asyncio.TimerHandle | None = None
+    _is_mid_request = False
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _JoiningTransport(transport)))
         self._set_deadline(REQUEST_SECONDS)
 
+    def data_received(self, data: bytes) -> None:
+        """Most requests come in one piece, and so need no timer."""
+        super().data_received(data)
+        if self._is_mid_request and not self._deadline:
+            self._set_deadline(REQUEST_SECONDS)
+
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        self._set_deadline(REQUEST_SECONDS)
+        self._is_mid_request = True
+        self._set_deadline(None)
 
     def on_message_complete(self) -> None:
+        self._is_mid_request = False
         self._set_deadline(None)
         super().on_message_complete()
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from vpa_common.api.codec import Wire, decoder, encode, shared
 from vpa_common.api.meta import OUR_GROUP
-from vpa_common.api.pod import Containers, Resources, Role
+from vpa_common.api.pod import SIDES, Containers, Resources, Role
 from vpa_common.api.quantity import SIZED_RESOURCES, Quantity, format_amounts, to_amounts
 
 OBSERVED_CONTAINERS = "vpaObservedContainers"
@@ -44,7 +44,7 @@ def describe_resources(resources: Resources) -> dict[str, dict[str, str]]:
     """CPU and memory as they are written in a pod."""
     return {
         side: format_amounts({name: amounts[name] for name in SIZED_RESOURCES if name in amounts})
-        for side, amounts in resources._asdict().items()
+        for side, amounts in zip(SIDES, resources, strict=True)
     }
 
 
@@ -61,6 +61,8 @@ def record_unboosted(resources: Resources) -> str:
 
 def original_containers(containers: Containers, annotations: Mapping[str, str]) -> Containers:
     """The containers as the template had them. A missing or garbled record leaves them as they are."""
+    if not annotations:
+        return containers
     recorded = _read_originals(annotations.get(ORIGINAL_RESOURCES, "{}"))
     originals = []
     for container in containers:

@@ -53,9 +53,8 @@ class Cluster:
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         """Returns when every cache has synced."""
-        for cache in self.caches:
+        for cache in self.caches:  # In turn, so that only one page is in memory at a time.
             tasks.create_task(cache.run())
-        for cache in self.caches:
             await cache.synced.wait()
         first_scales = tasks.create_task(self.scales.refresh())
         await asyncio.wait([first_scales], timeout=10)  # A controller that hangs must not hold up the rest.

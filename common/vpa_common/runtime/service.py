@@ -51,6 +51,7 @@ def run_service(command_line: CommandLine, work: Work) -> None:
     except OSError as error:
         sys.exit(f"{command_line.program}: cannot open the log file: {error}")
     # The caches are large and hold no cycles, so frequent full collections would be all cost.
+    gc.collect()
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     try:

@@ -70,7 +70,7 @@ class ResourceFitter:
             for each in constraints.ceilings
             if each.resource == resource
         )
-        self._constraints = constraints._replace(ceilings=ceilings)
+        self._constraints = Constraints(constraints.pod, constraints.limit_ranges, ceilings)
         self._may_lack_limit = may_drop_limits and not (
             any(each.side == "limits" for each in ceilings)
             or any(

@@ -30,15 +30,19 @@ class Range(NamedTuple):
 
     @staticmethod
     def of(items: tuple[LimitRangeItem, ...], kind: str, resource: str) -> "Range":
+        if not items:
+            return _UNBOUNDED
+
         def amounts(field: str) -> list[int]:
             found = (getattr(item, field).get(resource) for item in items if item.type == kind)
             return [quantity.amount(resource) for quantity in found if quantity and quantity.nano > 0]
 
-        if not items:
-            return Range()
         return Range(
             max(amounts("min"), default=0), min(amounts("max"), default=0), [0, *amounts("default")][-1]
         )
+
+
+_UNBOUNDED = Range()
 
 
 class Ratio(NamedTuple):
@@ -67,6 +71,8 @@ def within_pod_range(
     wanted: Mapping[str, int], ratios: Mapping[str, Ratio], template: Containers, resource: str, bounds: Range
 ) -> dict[str, int]:
     """Scales the containers that we size, in proportion, into what the others leave of the pod's range."""
+    if not (bounds.least or bounds.most):
+        return dict(wanted)
     others = [
         Ratio.of(each, resource)
         for each in template
