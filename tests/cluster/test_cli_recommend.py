@@ -40,7 +40,8 @@ REQUESTS = {"cpu": "500m", "memory": "1Gi"}
 
 def history(now):
     def pod(name, owners, usage, node="node-00"):
-        return Pod("shop", name, now - 26 * HOUR, now, owners, node, containers={"main": usage})
+        # Steps end on the hour, so the span read varies by an hour or two. This is "2d" at any minute.
+        return Pod("shop", name, now - 54 * HOUR, now, owners, node, containers={"main": usage})
 
     for node, size in NODES.items():
         by_size = BUSY if size == "large" else QUIET
@@ -167,7 +168,7 @@ def test_suggests_the_coarsest_scope_that_does_as_well(world):
 def test_prints_tables_and_csv(world):
     printed = recommend(world)
     lines = [" ".join(line.split()) for line in printed.out.splitlines()]
-    assert "daemonset/logs main 12 25h hostname 500m 126m-3481m 1024Mi 363Mi-1182Mi" in lines
+    assert "daemonset/logs main 12 2d hostname 500m 126m-3481m 1024Mi 363Mi-1182Mi" in lines
     assert f"on {HOT_NODE}, container main: 1168m CPU, but uses 3026m" in printed.out
     assert printed.err == "warning: skipped Deployment shop/new: Prometheus has no usage for its containers\n"
 
