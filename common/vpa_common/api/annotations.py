@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from vpa_common.api.codec import Wire, decoder, encode, shared
+from vpa_common.api.codec import Wire, decoder, encode
 from vpa_common.api.meta import OUR_GROUP
 from vpa_common.api.pod import SIDES, Containers, Resources, Role
 from vpa_common.api.quantity import SIZED_RESOURCES, Quantity, format_amounts, to_amounts
+from vpa_common.api.sharing import shared
 
 OBSERVED_CONTAINERS = "vpaObservedContainers"
 UPDATES = "vpaUpdates"

@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 
 from vpa_common.api.quantity import Quantity
 
 T = TypeVar("T")
-P = ParamSpec("P")
-
-_LARGEST_SHARED_BYTES = 16 * 2**10
 
 
 class Wire(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -50,20 +47,6 @@ def to_plain(value: Any) -> Any:
 
 
 encode: Callable[[Any], bytes] = msgspec.json.Encoder(enc_hook=_encode_custom).encode
-
-
-def shared(most: int, size_of: Callable[..., int] = len) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """Like `lru_cache`, but it keeps nothing large, so that its memory is bounded too."""
-
-    def decorate(read: Callable[P, T]) -> Callable[P, T]:
-        remembered = cast(Callable[P, T], lru_cache(maxsize=most)(read))
-
-        def choose(*args: P.args, **kwargs: P.kwargs) -> T:
-            return (read if size_of(*args) > _LARGEST_SHARED_BYTES else remembered)(*args, **kwargs)
-
-        return choose
-
-    return decorate
 
 
 @lru_cache(maxsize=4096)

@@ -72,7 +72,7 @@ class NodeSelectorTerm(FrozenWire, frozen=True):
     match_fields: tuple[Requirement, ...] = ()
 
 
-class PodSpec(msgspec.Struct, frozen=True, gc=False):
+class PodSpec(msgspec.Struct, frozen=True, weakref=True):
     """What the pods of one template have in common. Equal specs are one object."""
 
     containers: Containers

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from vpa_common.api.annotations import READ_PREFIXES, WireResources
-from vpa_common.api.codec import Wire, decoder, encode, parse_time, shared
+from vpa_common.api.codec import Wire, decoder, encode, parse_time
 from vpa_common.api.meta import OwnerReference, controller_of
 from vpa_common.api.pod import (
     Container,
@@ -22,6 +22,7 @@ from vpa_common.api.pod import (
     Toleration,
 )
 from vpa_common.api.quantity import SIZED_RESOURCES, Quantity, to_amounts
+from vpa_common.api.sharing import interned, shared
 
 _NULL = Raw(b"null")
 _SHARED_PARTS = 2048
@@ -250,6 +251,7 @@ def _container(wire: _Container, role: Role, position: int) -> Container:
 
 
 @shared(_SHARED_PARTS)
+@interned
 def _shared_spec(data: bytes) -> PodSpec:
     wire = _decode_spec(data)
     containers = [_container(each, Role.MAIN, index) for index, each in enumerate(wire.containers or ())]
@@ -300,10 +302,15 @@ def _applied_containers(spec_json: bytes, applied: tuple[bytes, ...]) -> Contain
     return None if tuple(containers) == specified else tuple(containers)
 
 
+class _Labels(dict[str, str]):
+    __slots__ = ("__weakref__",)  # A plain dict can't be interned.
+
+
 @shared(_SHARED_PARTS)
+@interned
 def _shared_labels(data: bytes) -> Mapping[str, str]:
     labels = {} if data == b"null" else _decode_labels(data)
-    return {sys.intern(key): value for key, value in labels.items()}
+    return _Labels({sys.intern(key): value for key, value in labels.items()})
 
 
 @shared(_SHARED_PARTS, lambda items: sum([len(key) + len(value) for key, value in items]))
