@@ -139,7 +139,7 @@ spec:
           resources:
             requests:
               cpu: 50m
-              memory: 200Mi
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

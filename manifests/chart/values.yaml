@@ -25,7 +25,7 @@ recommender:
   # Grants access to external.metrics.k8s.io, which the flag use-external-metrics needs.
   externalMetrics: false
   resources:
-    requests: {cpu: 50m, memory: 200Mi}
+    requests: {cpu: 50m, memory: 256Mi}
   env: []
   volumes: []
   volumeMounts: []
