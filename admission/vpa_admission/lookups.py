@@ -2,14 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import msgspec
 from msgspec import Raw
 
 from vpa_common.api.codec import Wire, decoder
 from vpa_common.api.meta import Metadata, WorkloadId
 from vpa_common.api.namespace_rules import ResourceQuota, decode_quota
 from vpa_common.api.node import Node, decode_node
+from vpa_common.api.pod import Pod
+from vpa_common.api.pod_decoding import decode_pod
 from vpa_common.api.workload import Workload, decode_workload
 from vpa_common.kube.client import JSON, METADATA_LIST, ApiError, Client
 from vpa_common.kube.cluster import Cluster
@@ -19,17 +22,34 @@ T = TypeVar("T")
 
 _TIMEOUT_SECONDS = 2
 _MOST_READS_AT_ONCE = 64
+_MOST_PODS = 250
+_UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
 
 
 class _Listed(Wire):
     metadata: Metadata
 
 
+class _Position(Wire):
+    next_page: str = msgspec.field(default="", name="continue")
+
+
 class _List(Wire):
+    metadata: _Position = msgspec.field(default_factory=_Position)
     items: list[Raw] | None = None
 
 
 _decode_list, _decode_listed = decoder(_List), decoder(_Listed)
+
+
+def _decode_pods(data: bytes) -> list[Pod] | None:
+    listed = _decode_list(data)
+    if listed.metadata.next_page:
+        return None
+    try:
+        return [pod for pod in map(decode_pod, listed.items or ()) if not pod.is_deleted]
+    except ValueError:
+        return None  # One unreadable pod must not stop the others from being sized.
 
 
 class Lookups:
@@ -37,7 +57,7 @@ class Lookups:
 
     def __init__(self, cluster: Cluster, client: Client) -> None:
         self._cluster, self._client = cluster, client
-        self._under_way: dict[str, asyncio.Task[bytes]] = {}
+        self._under_way: dict[str, asyncio.Task[Any]] = {}
 
     async def node(self, name: str) -> Node | None:
         if (node := self._cluster.node(name)) or not (name and self._cluster.nodes.is_available):
@@ -53,11 +73,14 @@ class Lookups:
             WORKLOADS[identity.kind].path(identity.namespace, identity.name), decode_workload
         )
 
+    async def pods(self, namespace: str) -> list[Pod] | None:
+        """The live pods as of one moment, or None if they are too many to read during a review."""
+        return await self._object(
+            PODS.path(namespace), _decode_pods, {"limit": str(_MOST_PODS), **_UNFINISHED}
+        )
+
     async def live_pods(self, workload: Workload) -> int:
-        query = {
-            "labelSelector": str(workload.selector() or ""),
-            "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed",
-        }
+        query = {"labelSelector": str(workload.selector() or ""), **_UNFINISHED}
         items = await self._list(PODS.path(workload.namespace), query, METADATA_LIST)
         return sum(not _decode_listed(item).metadata.deletion_timestamp for item in items)
 
@@ -70,15 +93,21 @@ class Lookups:
             or []
         )
 
-    async def _object(self, path: str, decode: Callable[[Any], T]) -> T | None:
+    async def _object(
+        self, path: str, decode: Callable[[Any], T], query: dict[str, str] | None = None
+    ) -> T | None:
         """The pods of a new ReplicaSet or node come in a burst, and share one read."""
+
+        async def read() -> T:
+            return decode(await self._client.get(path, query, timeout=_TIMEOUT_SECONDS))
+
         if path not in self._under_way:
             if len(self._under_way) >= _MOST_READS_AT_ONCE:
                 raise ApiError(0, "too many reads are under way")
-            self._under_way[path] = asyncio.create_task(self._client.get(path, timeout=_TIMEOUT_SECONDS))
+            self._under_way[path] = asyncio.create_task(read())
             self._under_way[path].add_done_callback(lambda _: self._under_way.pop(path))
         try:
-            return decode(await asyncio.shield(self._under_way[path]))
+            return cast(T, await asyncio.shield(self._under_way[path]))
         except ApiError as error:
             if error.status == 404:
                 return None

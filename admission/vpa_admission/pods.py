@@ -19,7 +19,7 @@ from vpa_common.kube.client import ApiError
 from vpa_common.kube.cluster import RuledCluster
 from vpa_common.kube.indexes import index_by
 from vpa_common.sizing.groups import scopes_of
-from vpa_common.sizing.quotas import quota_ceilings
+from vpa_common.sizing.quotas import quota_ceilings, recounted
 from vpa_common.sizing.reasons import Reason
 from vpa_common.sizing.rules import Ceiling
 from vpa_common.sizing.sizer import Sizer, SizingSettings
@@ -79,8 +79,12 @@ class PodAdmission:
     ) -> tuple[Ceiling, ...]:
         try:
             # In this order, a sibling that is admitted between the reads is charged twice, and never missed.
-            missing = replicas - await self._lookups.live_pods(controller)
-            return _shares(await self._lookups.quotas(pod.namespace), pod, max(missing, 1))
+            if (pods := await self._lookups.pods(pod.namespace)) is None:
+                siblings = await self._lookups.live_pods(controller)
+            else:
+                siblings = sum(each.controller == pod.controller for each in pods)
+            quotas = [recounted(each, pods or ()) for each in await self._lookups.quotas(pod.namespace)]
+            return _shares(quotas, pod, max(replicas - siblings, 1))
         except ApiError:
             return _shares(cached, pod, replicas)
 

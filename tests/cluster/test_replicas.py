@@ -143,6 +143,32 @@ def test_a_tight_quota_stops_evictions_and_every_deleted_pod_is_replaced(scene, 
     assert scene.evictions() == 0
 
 
+def test_a_new_pod_gets_only_what_is_really_free_when_the_quotas_status_is_too_low(scene):
+    scene.add_nodes("a")
+    quota(scene, requests_memory="1Gi")
+    pods = scene.workload(containers=[main({"memory": "300Mi"})])
+    # As the quota controller writes it when a deletion makes it count before it has seen the newest pods.
+    too_low = {"status": {"used": {"requests.memory": "0"}}}
+    scene.api.patch("ResourceQuota", "team", too_low, scene.namespace, "status")
+    scene.vpa_at(entry({"memory": "900Mi"}), mode="Initial")
+    scene.wait_for_webhook(pods[0], memory="424Mi")
+
+
+def test_among_too_many_pods_to_count_the_quotas_status_is_trusted(scene):
+    scene.add_nodes("a")
+    held = {"schedulingGates": [{"name": "example.com/never"}]}
+    for number in range(250):
+        body = objects.pod(
+            f"other-{number}", scene.namespace, [main({"memory": "1Mi"})], {"app": "other"}, **held
+        )
+        scene.api.create(body)
+    pods = scene.workload(containers=[main({"memory": "300Mi"})])
+    quota(scene, requests_memory="1350Mi")
+    scene.vpa_at(entry({"memory": "900Mi"}), mode="Initial")
+    scene.wait_for_webhook(pods[0], memory="500Mi")
+    scene.api.delete_all("Pod", scene.namespace)
+
+
 def test_a_quota_with_room_does_not_hold_pods_back(scene):
     scene.add_nodes("a")
     quota(scene, requests_memory="3100Mi")

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from vpa_common.api.namespace_rules import ResourceQuota
-from vpa_common.api.pod import Containers, PodSpec, Side
+from vpa_common.api.pod import Containers, Pod, PodSpec, Side
 from vpa_common.api.quantity import CPU, SIZED_RESOURCES, Quantity
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_common.sizing.rules import Ceiling
@@ -49,6 +51,19 @@ def replacement_refusal(
                         f"quota {quota.metadata.name} needs {name} on container {lacking[0]}",
                     )
     return None
+
+
+def recounted(quota: ResourceQuota, pods: Iterable[Pod]) -> ResourceQuota:
+    """Charged for at least these pods. Just after a deletion, its status can leave out the newest ones."""
+    specs = [pod.spec for pod in pods if _covers(quota, pod.spec, is_best_effort=False)]
+    used = dict(quota.status.used)
+    for name, side, resource, _ in _free(quota):
+        if resource in SIZED_RESOURCES:
+            counted = Quantity.of(
+                resource, sum(each.total(each.containers, side, resource) for each in specs)
+            )
+            used[name] = max(used.get(name, counted), counted, key=lambda each: each.nano)
+    return replace(quota, status=replace(quota.status, used=used))
 
 
 def _exceeded(quota: ResourceQuota, name: str) -> Why:
