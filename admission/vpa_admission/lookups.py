@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import msgspec
 from msgspec import Raw
 
-from vpa_common.api.codec import Wire, decoder
-from vpa_common.api.meta import Metadata, WorkloadId
+from vpa_common.api.meta import WorkloadId
 from vpa_common.api.namespace_rules import ResourceQuota, decode_quota
 from vpa_common.api.node import Node, decode_node
 from vpa_common.api.pod import Pod
@@ -16,6 +14,7 @@ from vpa_common.api.pod_decoding import decode_pod
 from vpa_common.api.workload import Workload, decode_workload
 from vpa_common.kube.client import JSON, METADATA_LIST, ApiError, Client
 from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.lists import UNFINISHED_PODS, decode_page, metadata_of
 from vpa_common.kube.resources import NODES, PODS, QUOTAS, WORKLOADS
 
 T = TypeVar("T")
@@ -23,27 +22,11 @@ T = TypeVar("T")
 _TIMEOUT_SECONDS = 2
 _MOST_READS_AT_ONCE = 64
 _MOST_PODS = 250
-_UNFINISHED = {"fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
-
-
-class _Listed(Wire):
-    metadata: Metadata
-
-
-class _Position(Wire):
-    next_page: str = msgspec.field(default="", name="continue")
-
-
-class _List(Wire):
-    metadata: _Position = msgspec.field(default_factory=_Position)
-    items: list[Raw] | None = None
-
-
-_decode_list, _decode_listed = decoder(_List), decoder(_Listed)
+_UNFINISHED = {"fieldSelector": UNFINISHED_PODS}
 
 
 def _decode_pods(data: bytes) -> list[Pod] | None:
-    listed = _decode_list(data)
+    listed = decode_page(data)
     if listed.metadata.next_page:
         return None
     try:
@@ -82,14 +65,14 @@ class Lookups:
     async def live_pods(self, workload: Workload) -> int:
         query = {"labelSelector": str(workload.selector() or ""), **_UNFINISHED}
         items = await self._list(PODS.path(workload.namespace), query, METADATA_LIST)
-        return sum(not _decode_listed(item).metadata.deletion_timestamp for item in items)
+        return sum(not metadata_of(item).deletion_timestamp for item in items)
 
     async def quotas(self, namespace: str) -> list[ResourceQuota]:
         return [decode_quota(item) for item in await self._list(QUOTAS.path(namespace), {}, JSON)]
 
     async def _list(self, path: str, query: dict[str, str], accept: str) -> list[Raw]:
         return (
-            _decode_list(await self._client.get(path, query, accept=accept, timeout=_TIMEOUT_SECONDS)).items
+            decode_page(await self._client.get(path, query, accept=accept, timeout=_TIMEOUT_SECONDS)).items
             or []
         )
 

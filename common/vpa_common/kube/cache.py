@@ -7,12 +7,12 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Generic, Protocol, TypeVar, cast
 
-import msgspec
 from msgspec import Raw
 
 from vpa_common.api.codec import Wire, decoder
 from vpa_common.api.meta import Key
 from vpa_common.kube.client import ApiError, Client, error_from_status
+from vpa_common.kube.lists import decode_page
 from vpa_common.kube.rate import Backoff
 from vpa_common.kube.resources import Resource
 
@@ -33,24 +33,12 @@ class Keyed(Protocol):
 T = TypeVar("T", bound=Keyed)
 
 
-class _Position(Wire):
-    name: str = ""
-    namespace: str = ""
-    resource_version: str = ""
-    next_page: str = msgspec.field(default="", name="continue")
-
-
-class _Page(Wire):
-    metadata: _Position
-    items: list[Raw] | None = None
-
-
 class _Change(Wire):
     type: str
     object: Raw
 
 
-_decode_page, _decode_change = decoder(_Page), decoder(_Change)
+_decode_change = decoder(_Change)
 
 
 class Cache(Generic[T]):
@@ -101,7 +89,7 @@ class Cache(Generic[T]):
         query = {"limit": str(_PAGE_SIZE), **self._filter}
         unseen = set(self.objects)
         while True:
-            page = _decode_page(await self._client.get(self.resource.path(self.namespace), query, timeout=60))
+            page = decode_page(await self._client.get(self.resource.path(self.namespace), query, timeout=60))
             for item in page.items or ():
                 unseen.discard(self._store(item))
             if not page.metadata.next_page:
@@ -133,7 +121,7 @@ class Cache(Generic[T]):
     def _apply(self, change: _Change) -> None:
         if change.type == "ERROR":
             raise error_from_status(bytes(change.object))
-        position = _decode_page(change.object).metadata
+        position = decode_page(change.object).metadata
         if change.type != "BOOKMARK":
             # A deletion carries the last state, which may hold news such as an OOM kill.
             key = self._store(change.object)
@@ -145,7 +133,7 @@ class Cache(Generic[T]):
         try:
             new = self._decode(data)
         except (ValueError, RecursionError) as error:
-            position = _decode_page(data).metadata
+            position = decode_page(data).metadata
             key = position.namespace, position.name
             log.warning("Skipping %s %s, which can't be read: %s", self.resource.kind, "/".join(key), error)
             if key in self.objects:
