@@ -17,12 +17,19 @@ from vpa_lab.pod_status import find_condition
 TOLERANCE = 0.5
 # The updater can't know of a pod that a rollout or a lost node took while its request was on the way.
 _RACE_SECONDS = 1
+_TRAIL_SECONDS = 8
 
 
 class _Loss(NamedTuple):
     at: float
     owner: str
     app: str
+
+
+class _Change(NamedTuple):
+    at: float
+    owner: str
+    what: str
 
 
 def _is_evicted(pod: Object) -> bool:
@@ -35,6 +42,16 @@ def _is_serving(pod: Object | None) -> bool:
     if pod is None or "deletionTimestamp" in pod["metadata"] or _is_evicted(pod):
         return False
     return (find_condition(pod["status"], "Ready") or {}).get("status") == "True"
+
+
+def _state(pod: Object | None) -> str:
+    if pod is None:
+        return "absent"
+    marks = (
+        ["Ready"] if (find_condition(pod["status"], "Ready") or {}).get("status") == "True" else ["unready"]
+    )
+    marks += ["evicted"] * _is_evicted(pod) + ["deleted"] * ("deletionTimestamp" in pod["metadata"])
+    return ", ".join(marks)
 
 
 def _owner(pod: Object) -> str:
@@ -65,6 +82,7 @@ class Audit:
         self.longest_pending = 0.0
         self._pending_since: dict[str, float] = {}
         self._losses: deque[_Loss] = deque(maxlen=1000)
+        self._trail: deque[_Change] = deque(maxlen=1000)
         # By UID: when it last changed, and how many pods it wanted before and since.
         self._wants: dict[str, tuple[float, int, int]] = {}
         self._background = _connect(kubeconfig)
@@ -81,7 +99,9 @@ class Audit:
 
     def _on_workload(self, old: Object | None, new: Object | None) -> None:
         if new and (old is None or _wanted(old) != _wanted(new)):
-            self._wants[new["metadata"]["uid"]] = time.monotonic(), _wanted(old or new), _wanted(new)
+            now, uid = time.monotonic(), new["metadata"]["uid"]
+            self._wants[uid] = now, _wanted(old or new), _wanted(new)
+            self._trail.append(_Change(now, uid, f"{_wanted(new)} pods are wanted"))
 
     def _on_pod(self, old: Object | None, new: Object | None) -> None:
         now, pod = time.monotonic(), new or old or {}
@@ -90,6 +110,8 @@ class Audit:
         else:
             waited = now - self._pending_since.pop(pod["metadata"]["uid"], now)
             self.longest_pending = max(self.longest_pending, waited)
+        if _state(old) != _state(new):
+            self._trail.append(_Change(now, _owner(pod), f"{pod['metadata']['name']} is {_state(new)}"))
         if old is None:
             return
         if new and _is_evicted(new) and not _is_evicted(old):
@@ -117,17 +139,23 @@ class Audit:
         left = sum(_owner(each) == _owner(pod) for each in others)
         excused = sum(loss.owner == _owner(pod) for loss in raced)
         needed = wanted - max(int(wanted * TOLERANCE), 1)
-        self._check("the tolerance", f"{name} was {action}", left, excused, needed)
+        self._check("the tolerance", pod, action, left, excused, needed)
         # Kubernetes does not charge a resize to a PodDisruptionBudget.
         if action == "evicted" and (needed := next(a.min_available for a in APPS if a.name == _app(pod))):
             left = sum(_app(each) == _app(pod) for each in others)
             excused = sum(loss.app == _app(pod) for loss in raced)
-            self._check("a disruption budget", f"{name} was evicted", left, excused, needed)
+            self._check("a disruption budget", pod, action, left, excused, needed)
 
-    def _check(self, limit: str, what: str, left: int, excused: int, needed: int) -> None:
+    def _check(self, limit: str, pod: Object, action: str, left: int, excused: int, needed: int) -> None:
         if left + excused < needed:
-            when = time.strftime("%H:%M:%S", time.gmtime())
-            self.breaches.append(f"at {when} {what} with {left} others Ready, and {limit} needs {needed}")
+            now, name = time.monotonic(), pod["metadata"]["name"]
+            lines = [f"{name} was {action} with {left} others Ready, and {limit} needs {needed}"]
+            lines += [
+                f"  {change.at - now:+.2f} s: {change.what}"
+                for change in self._trail
+                if change.owner == _owner(pod) and now - change.at < _TRAIL_SECONDS
+            ]
+            self.breaches.append("\n".join(lines))
         elif left < needed:
             self.counts[f"races with another loss at {limit}"] += 1
         elif left == needed:
