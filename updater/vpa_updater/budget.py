@@ -13,16 +13,27 @@ class Budget:
         wanted: int,
         min_replicas: int,
         tolerance: float,
-        is_being_resized: Callable[[Pod], bool],
+        is_down: Callable[[Pod], bool],
     ) -> None:
-        """`pods` are the live ones, and `wanted` is how many the controller says there should be."""
-        self._live, self._min_replicas = len(pods), min_replicas
-        self._wanted = wanted
-        self._available = sum(pod.ready_since is not None and not is_being_resized(pod) for pod in pods)
-        # With a tolerance that rounds to zero, one pod may still go while all the others are Ready.
-        self._may_be_down = max(int(self._wanted * tolerance), 1)
+        """`is_down` picks out the pods that can't be relied on though they are Ready."""
+        self._min_replicas, self._tolerance, self._is_down = min_replicas, tolerance, is_down
+        self._taken: dict[str, Pod] = {}  # By UID, as they were.
         self._taken_ready = self._taken_unready = 0
-        self._first_unready = min((_ordinal(pod) for pod in pods if pod.ready_since is None), default=None)
+        self.count(pods, wanted)
+
+    def count(self, pods: Sequence[Pod], wanted: int) -> None:
+        """`pods` are the live ones, and `wanted` is how many the controller says there should be.
+
+        A pod that was taken stays charged once, whatever has become of it.
+        """
+        others = [pod for pod in pods if pod.uid not in self._taken]
+        self._live, self._wanted = len(others) + len(self._taken), wanted
+        serving = sum(pod.ready_since is not None and not self._is_down(pod) for pod in others)
+        self._available = serving + self._taken_ready
+        # With a tolerance that rounds to zero, one pod may still go while all the others are Ready.
+        self._may_be_down = max(int(wanted * self._tolerance), 1)
+        unready = (pod for pod in (*others, *self._taken.values()) if pod.ready_since is None)
+        self._first_unready = min(map(_ordinal, unready), default=None)
 
     def out_of_order(self, pod: Pod) -> Why | None:
         """For a StatefulSet that starts its pods in order, and so would not replace this one for now."""
@@ -48,7 +59,8 @@ class Budget:
         if pod.ready_since is None:
             has_budget = self._taken_unready + self._taken_ready < self._may_be_down
         else:
-            spare = min(self._available - self._wanted, 0) + self._may_be_down
+            # One that counts as down already must not be charged twice.
+            spare = min(self._available + self._is_down(pod) - self._wanted, 0) + self._may_be_down
             has_budget = self._taken_ready < spare
         if has_budget:
             return None
@@ -59,6 +71,7 @@ class Budget:
         )
 
     def take(self, pod: Pod) -> None:
+        self._taken[pod.uid] = pod
         if pod.ready_since is not None:
             self._taken_ready += 1
         elif pod.phase != "Pending":

@@ -1,43 +1,97 @@
 """A silent watch looks healthy for up to a minute, so what a plan rests on is read again before acting."""
 
 import asyncio
+import logging
 import time
 
-from vpa_common.api.codec import Wire, decoder
-from vpa_common.api.meta import Metadata, WorkloadId
+from msgspec import Raw
+
+from vpa_common.api.meta import WorkloadId
+from vpa_common.api.pod import Pod
 from vpa_common.api.vpa import Vpa
 from vpa_common.kube.client import METADATA_LIST, ApiError
-from vpa_common.kube.resources import PODS
+from vpa_common.kube.lists import decode_page, metadata_of
+from vpa_common.kube.resources import PODS, VPAS
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_updater.view import View
 
+log = logging.getLogger(__name__)
+
 _CATCH_UP_SECONDS = 2
+_SHORTEST_TRUST_SECONDS = 2
+_TRUST_PER_SECOND_OF_READING = 20  # So the pods of a large workload are listed less often.
 
 
-class _Listed(Wire):
-    metadata: Metadata
+class Confirmation:
+    """For one VPA in one pass, which rate limits can stretch to a whole interval."""
+
+    def __init__(self, view: View, vpa: Vpa) -> None:
+        self._view, self._vpa = view, vpa
+        self._vpa_trusted_until = 0.0
+        self._pods_trusted_until: dict[WorkloadId, float] = {}
+        self._doubts: dict[WorkloadId, Why] = {}
+
+    async def is_vpa_current(self) -> bool:
+        """Whether it still asks for what was planned. Once work has begun, a new status does not end it."""
+        planned, cached = self._vpa, self._view.vpas.objects.get(self._vpa.key)
+        if cached is None or cached.spec != planned.spec:
+            return False
+        if time.monotonic() < self._vpa_trusted_until:
+            return True
+        try:
+            stored = metadata_of(Raw(await self._view.client.get(VPAS.path(*planned.key), timeout=10)))
+        except (ApiError, ValueError) as error:
+            log.warning("Cannot confirm the VPA %s: %s", "/".join(planned.key), error)
+            return False
+        if self._vpa_trusted_until:
+            is_current = (stored.uid, stored.generation) == (
+                planned.metadata.uid,
+                planned.metadata.generation,
+            )
+        else:
+            is_current = stored.resource_version == planned.metadata.resource_version
+        if is_current:
+            self._vpa_trusted_until = time.monotonic() + _SHORTEST_TRUST_SECONDS
+        return is_current
+
+    async def stale_pods(self, controller: WorkloadId) -> Why | None:
+        """The budget counts a pod's siblings, and they may have gone down unseen."""
+        if problem := self._view.staleness():
+            return Why(Reason.StaleCache, problem)
+        began = time.monotonic()
+        if controller not in self._doubts and began >= self._pods_trusted_until.get(controller, 0):
+            if problem := await self._catch_up(controller):
+                self._doubts[controller] = Why(Reason.StaleCache, problem)
+            now = time.monotonic()
+            trust = max(_SHORTEST_TRUST_SECONDS, (now - began) * _TRUST_PER_SECOND_OF_READING)
+            self._pods_trusted_until[controller] = now + trust
+        return self._doubts.get(controller)
+
+    async def _catch_up(self, controller: WorkloadId) -> str | None:
+        """Waits until the cache is at least as new as a fresh list, or says why it is not."""
+        view, workload = self._view, self._view.workload(controller)
+        query = {"labelSelector": str((workload.selector() if workload else None) or "")}
+        try:
+            page = decode_page(
+                await view.client.get(PODS.path(controller.namespace), query, accept=METADATA_LIST)
+            )
+            listed = {each.uid: each.resource_version for each in map(metadata_of, page.items or ())}
+        except (ApiError, ValueError) as error:
+            return f"cannot confirm the pods of {controller}: {error}"
+
+        def is_behind(pod: Pod) -> bool:
+            if pod.uid in listed:
+                return _is_older(pod.resource_version, listed[pod.uid])
+            return not _is_older(page.metadata.resource_version, pod.resource_version)
+
+        deadline = time.monotonic() + _CATCH_UP_SECONDS
+        while behind := next(filter(is_behind, view.governed_pods(self._vpa, controller)), None):
+            if time.monotonic() > deadline:
+                return f"the watch has not told of a change to pod {behind.name}"
+            await asyncio.sleep(0.02)
+        return None
 
 
-class _List(Wire):
-    items: list[_Listed] | None = None
-
-
-_decode_list = decoder(_List)
-
-
-async def stale_pods(view: View, vpa: Vpa, controller: WorkloadId) -> Why | None:
-    """The budget counts a pod's siblings, and they may have gone down unseen."""
-    cached, workload = list(view.governed_pods(vpa, controller)), view.workload(controller)
-    query = {"labelSelector": str((workload.selector() if workload else None) or "")}
-    try:
-        answer = await view.client.get(PODS.path(controller.namespace), query, accept=METADATA_LIST)
-        versions = {each.metadata.resource_version for each in _decode_list(answer).items or ()}
-    except (ApiError, ValueError) as error:
-        return Why(Reason.StaleCache, f"cannot confirm the pods of {controller}: {error}")
-    changed = [pod for pod in cached if pod.resource_version not in versions]
-    deadline = time.monotonic() + _CATCH_UP_SECONDS
-    while changed := [pod for pod in changed if view.pods.objects.get(pod.key) is pod]:
-        if time.monotonic() > deadline:
-            return Why(Reason.StaleCache, f"the watch has not told of a change to pod {changed[0].name}")
-        await asyncio.sleep(0.02)
-    return None
+def _is_older(version: str, other: str) -> bool:
+    """The versions of pods are decimal numbers that only grow."""
+    return (len(version), version) < (len(other), other)

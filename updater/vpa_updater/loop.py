@@ -10,12 +10,12 @@ from vpa_common.api.vpa import UpdateMode, Vpa
 from vpa_common.kube.client import ApiError
 from vpa_common.kube.leases import read_lease
 from vpa_common.kube.rate import TokenBucket
-from vpa_common.kube.resources import VPAS, WEBHOOK_CONFIGURATIONS
+from vpa_common.kube.resources import WEBHOOK_CONFIGURATIONS
 from vpa_common.runtime.loop import in_turns
 from vpa_common.runtime.settings import own_namespace
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_updater.actions import Actions
-from vpa_updater.confirmation import stale_pods
+from vpa_updater.confirmation import Confirmation
 from vpa_updater.decisions import Action, Decision
 from vpa_updater.metrics import LastPass, Outcome, forget_vpa, timed
 from vpa_updater.planner import Plan, Planner
@@ -99,27 +99,24 @@ class Updater:
         self, vpa: Vpa, controllers: list[WorkloadId], room: Room, webhook_problem: Why | None
     ) -> Outcome:
         plan = Plan(self._planner, vpa, controllers, room, time.time())
-        outcome, is_confirmed = Outcome(vpa, len(plan.pods)), False
-        doubts: dict[WorkloadId, Why | None] = {}
+        outcome, confirmation = Outcome(vpa, len(plan.pods)), Confirmation(self._view, vpa)
         async for decision in in_turns(plan.decisions()):
             outcome.note(decision.pod, *decision.whys)
             if decision.action is Action.HOLD:
                 continue
-            if why := (None if decision.action is Action.UNBOOST else webhook_problem) or self._staleness():
-                outcome.note(decision.pod, why)
-                continue
-            if not (is_confirmed or (is_confirmed := await self._is_current(vpa))):
-                break
             controller = decision.pod.controller
             assert controller
-            if controller not in doubts:
-                doubts[controller] = await stale_pods(self._view, vpa, controller)
-            if why := doubts[controller]:
+            why = None if decision.action is Action.UNBOOST else webhook_problem
+            if why := why or await confirmation.stale_pods(controller):
+                outcome.note(decision.pod, why)
+                continue
+            if not (await self._wait_for_turn(decision, outcome) and await confirmation.is_vpa_current()):
+                break
+            # Nothing may wait between this count of the pod's siblings and the request.
+            if why := await confirmation.stale_pods(controller) or plan.limit_now(decision):
                 outcome.note(decision.pod, why)
                 continue
             outcome.tried[decision.action] += 1
-            if not await self._wait_for_turn(decision, outcome):
-                break
             if (succeeded := await self._try(decision, outcome)) is not False:
                 plan.take(decision, is_certain=bool(succeeded))
             if outcome.tried.total() - outcome.done.total() >= _MOST_FAILURES:
@@ -133,6 +130,7 @@ class Updater:
         is_in_time = time.monotonic() < self._began + max(interval, _SHORTEST_PASS_SECONDS)
         if is_in_time and await rate.take(self._began + interval):
             return True
+        outcome.tried[decision.action] += 1
         outcome.count_failure(decision.action, "RateLimiterWaitFailed")
         outcome.note(
             decision.pod, Why(Reason.RateLimited, "the rate limits leave no time for it in this pass")
@@ -169,19 +167,6 @@ class Updater:
             # While an update is making progress, pods that wait their turn are no cause for a warning.
             if not (outcome.done and reason in (Reason.EvictionTolerance, Reason.RateLimited)):
                 await self._actions.say_why(outcome.vpa, why, pod, outcome.held[reason])
-
-    def _staleness(self) -> Why | None:
-        problem = self._view.staleness()
-        return Why(Reason.StaleCache, problem) if problem else None
-
-    async def _is_current(self, vpa: Vpa) -> bool:
-        """A silent watch looks healthy for up to a minute, so read the VPA before acting on it."""
-        try:
-            stored = _decode_object(await self._view.client.get(VPAS.path(*vpa.key), timeout=10))
-        except ApiError as error:
-            log.warning("Cannot confirm the VPA %s: %s", "/".join(vpa.key), error)
-            return False
-        return stored.metadata.resource_version == vpa.metadata.resource_version
 
     async def _webhook_problem(self) -> Why | None:
         settings = self._settings

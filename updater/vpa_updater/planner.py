@@ -79,11 +79,7 @@ class Plan:
         self, planner: Planner, vpa: Vpa, controllers: Sequence[WorkloadId], room: Room, now: float
     ) -> None:
         self.vpa, self._planner, self._room, self._now = vpa, planner, room, now
-        evicted = planner.journal.evicted
-        self._by_controller = {
-            controller: [pod for pod in planner.view.governed_pods(vpa, controller) if pod.uid not in evicted]
-            for controller in controllers
-        }
+        self._by_controller = {controller: self._live_pods(controller) for controller in controllers}
         self.pods = [pod for pods in self._by_controller.values() for pod in pods]
         self._budgets: dict[WorkloadId | None, Budget] = {}
         self._sizer = planner.sizer(vpa)
@@ -110,6 +106,13 @@ class Plan:
         for case in by_priority(due):
             yield self._within_limits(self._consider(case))
 
+    def limit_now(self, decision: Decision) -> Why | None:
+        """Counts the pod's siblings again: a rollout or a lost node may have taken some meanwhile."""
+        controller = decision.pod.controller
+        assert controller
+        self._budget(decision.pod).count(self._live_pods(controller), self._wanted_pods(controller))
+        return self._limit_on(decision)
+
     def take(self, decision: Decision, *, is_certain: bool = True) -> None:
         """A request that got no clear answer may have gone through, so it is charged for this pass."""
         pod, journal = decision.pod, self._planner.journal
@@ -121,6 +124,12 @@ class Plan:
             if pod.controller and not pod.controller.is_built_in:
                 journal.note_headcount(pod.controller, len(self._by_controller[pod.controller]), self._now)
 
+    def _live_pods(self, controller: WorkloadId) -> list[Pod]:
+        evicted = self._planner.journal.evicted
+        return [
+            pod for pod in self._planner.view.governed_pods(self.vpa, controller) if pod.uid not in evicted
+        ]
+
     def _sort_out(self, assessor: Assessor) -> tuple[list[Assessment], list[Assessment]]:
         view, settings, is_off = self._planner.view, self._planner.drift, self.vpa.spec.mode is UpdateMode.OFF
         boosted, due, has_boost = [], [], dict[int, bool]()
@@ -131,10 +140,9 @@ class Plan:
                 )
             if not is_boosted and (is_off or assessor.is_plainly_content(pod)):
                 continue
-            placement = view.placement(pod)
-            if placement.node is None and view.nodes.is_available:
-                continue  # Its node has gone, or is newer than our cache.
-            case = assessor.assess(pod, placement)
+            if view.lacks_node(pod):
+                continue
+            case = assessor.assess(pod, view.placement(pod))
             if is_boosted and (is_off or pod.ready_since is not None):
                 boosted.append(case)
                 continue
@@ -215,6 +223,10 @@ class Plan:
     def _is_being_resized(self, pod: Pod) -> bool:
         return progress_of(pod, self._now) is Progress.UNDER_WAY or self._planner.journal.awaits_resize(pod)
 
+    def _is_down(self, pod: Pod) -> bool:
+        """An eviction marks a pod before it deletes it, and a killed updater's may be half done."""
+        return pod.is_disruption_target or self._is_being_resized(pod) or self._planner.view.lacks_node(pod)
+
     def _budget(self, pod: Pod) -> Budget:
         controller, settings = pod.controller, self._planner.settings
         if controller not in self._budgets:
@@ -224,7 +236,7 @@ class Plan:
                 self._wanted_pods(controller),
                 self.vpa.spec.update_policy.min_replicas or settings.min_replicas,
                 settings.eviction_tolerance,
-                self._is_being_resized,
+                self._is_down,
             )
         return self._budgets[controller]
 

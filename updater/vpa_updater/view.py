@@ -9,6 +9,7 @@ from vpa_common.api.vpa import Vpa
 from vpa_common.kube.client import Client
 from vpa_common.kube.cluster import RuledCluster
 from vpa_common.kube.indexes import index_by
+from vpa_common.kube.lists import UNFINISHED_PODS
 from vpa_common.kube.resources import PODS
 from vpa_updater.assessment import Placement
 
@@ -24,8 +25,7 @@ class View(RuledCluster):
     ) -> None:
         """A node's free room depends on the pods of every namespace, so `all_pods` is best left on."""
         super().__init__(client, namespace, ignored_namespaces)
-        unfinished = "status.phase!=Succeeded,status.phase!=Failed"
-        self.pods = self.watch(PODS, decode_pod, everywhere=all_pods, field_selector=unfinished)
+        self.pods = self.watch(PODS, decode_pod, everywhere=all_pods, field_selector=UNFINISHED_PODS)
         self.pods_on: dict[str, dict[Key, Pod]] = {}
         self.unschedulable: dict[Key, Pod] = {}
         self._by_controller = index_by(self.pods, lambda pod: pod.controller)
@@ -49,16 +49,21 @@ class View(RuledCluster):
         )
 
     def governed_pods(self, vpa: Vpa, controller: WorkloadId) -> Iterator[Pod]:
-        """The live pods that have a node."""
-        owners, governors = self.index.owners(controller), dict[int, list[Vpa]]()
+        """The live pods that have a node. `vpa` may be an earlier version than the cached one."""
+        owners, verdicts = self.index.owners(controller), dict[int, bool]()
         labels_matter = any(not owner.is_built_in for owner in owners)
         for pod in self._by_controller.get(controller, {}).values():
             if pod.node_name and not pod.is_deleted:
                 kind = id(pod.labels) if labels_matter else 0
-                if (vpas := governors.get(kind)) is None:
-                    vpas = governors[kind] = self.index.vpas_of(owners, pod.labels)
-                if vpas and vpas[0] is vpa:
+                if (is_governed := verdicts.get(kind)) is None:
+                    vpas = self.index.vpas_of(owners, pod.labels)
+                    is_governed = verdicts[kind] = bool(vpas) and vpas[0].key == vpa.key
+                if is_governed:
                     yield pod
+
+    def lacks_node(self, pod: Pod) -> bool:
+        """Its node has gone, or is newer than our cache."""
+        return self.nodes.is_available and self.node(pod.known_node) is None
 
     def placement(self, pod: Pod) -> Placement:
         controller = self.workload(pod.controller) if pod.controller and not pod.pinned_node else None

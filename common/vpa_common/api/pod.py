@@ -145,6 +145,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     pinned_node: str = ""  # The one node that its affinity allows, as in a DaemonSet's pod.
     phase: str = "Pending"
     is_deleted: bool = False
+    is_disruption_target: bool = False  # An eviction, a preemption or a node's shutdown has begun.
     start_time: float = 0.0
     container_starts: tuple[float, ...] = ()  # In the order of the containers; empty before the first status.
     ready_since: float | None = None

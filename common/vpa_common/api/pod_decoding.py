@@ -171,6 +171,7 @@ def decode_pod(data: bytes | Raw, namespace: str = "") -> Pod:
     in_order = [statuses.get(container.name) for container in spec.containers] if statuses else []
     conditions = {each.type: each for each in status.conditions}
     ready, scheduled = conditions.get("Ready"), conditions.get("PodScheduled")
+    disruption = conditions.get("DisruptionTarget")
     is_unschedulable = scheduled and scheduled.reason == "Unschedulable" and not node_name
     annotations = metadata.annotations or {}
     applied = tuple([bytes(each.resources if each else _NULL) for each in in_order])
@@ -190,6 +191,7 @@ def decode_pod(data: bytes | Raw, namespace: str = "") -> Pod:
         pinned_node=sys.intern(pinned_node),
         phase=sys.intern(status.phase),
         is_deleted=metadata.deletion_timestamp is not None,
+        is_disruption_target=disruption is not None and disruption.status == "True",
         start_time=parse_time(status.start_time),
         container_starts=tuple([_started(each) for each in in_order]),
         ready_since=parse_time(ready.last_transition_time) if ready and ready.status == "True" else None,
