@@ -19,7 +19,7 @@ samples = st.tuples(st.integers(1, 64_000), st.integers(0, 8))
 peaks = st.tuples(st.integers(0, 2**32 - 1), st.integers(NOW, NOW + DAY), *[st.integers(0, 2**38)] * 2)
 
 
-@given(st.lists(st.lists(samples, min_size=1, max_size=5), min_size=1, max_size=5))
+@given(st.lists(st.lists(samples, min_size=1, max_size=20), min_size=1, max_size=5))
 def test_merged_rows_are_as_one_row_with_all_their_samples(runs):
     table = Table()
     columns, rows, starts, wholes = HistogramColumns(table, CPU_BUCKETS, DAY), [], [], []

@@ -13,6 +13,7 @@ from vpa_common.aggregation.table import Table
 
 NEGLIGIBLE = 0.0001
 _MOST_DOUBLINGS = 100
+_SHORT_RUN = 8
 _YEAR_ONE_TO_EPOCH = 62135596800  # Go rounds times from the year 1.
 
 
@@ -63,12 +64,15 @@ class HistogramColumns:
         references, lengths = self.references[rows], np.diff(starts, append=len(rows))
         latest = np.maximum.reduceat(references, starts)
         factors = self._fading(references, np.repeat(latest, lengths))
-        # Runs are short. Adding the nth row of each at once is several times faster than `reduceat` on rows.
+        # Most runs are short, and adding the nth row of each at once is several times faster than `reduceat`.
         weights = self._faded(rows[starts], factors[starts])
-        for depth in range(1, lengths.max(initial=0)):
+        for depth in range(1, min(lengths.max(initial=0), _SHORT_RUN)):
             runs = np.flatnonzero(lengths > depth)
             places = starts[runs] + depth
             weights[runs] += self._faded(rows[places], factors[places])
+        for run in np.flatnonzero(lengths > _SHORT_RUN):
+            rest = slice(starts[run] + _SHORT_RUN, starts[run] + lengths[run])
+            weights[run] += self._faded(rows[rest], factors[rest]).sum(axis=0)
         return Histograms(weights, np.add.reduceat(self.totals[rows] * factors, starts), latest)
 
     def put(self, row: int, histogram: Histograms) -> None:
