@@ -22,7 +22,6 @@ T = TypeVar("T")
 _TIMEOUT_SECONDS = 2
 _MOST_READS_AT_ONCE = 64
 _MOST_PODS = 250
-_UNFINISHED = {"fieldSelector": UNFINISHED_PODS}
 
 
 def _decode_pods(data: bytes) -> list[Pod] | None:
@@ -59,11 +58,11 @@ class Lookups:
     async def pods(self, namespace: str) -> list[Pod] | None:
         """The live pods as of one moment, or None if they are too many to read during a review."""
         return await self._object(
-            PODS.path(namespace), _decode_pods, {"limit": str(_MOST_PODS), **_UNFINISHED}
+            PODS.path(namespace), _decode_pods, {"limit": str(_MOST_PODS), "fieldSelector": UNFINISHED_PODS}
         )
 
-    async def live_pods(self, workload: Workload) -> int:
-        query = {"labelSelector": str(workload.selector() or ""), **_UNFINISHED}
+    async def running_pods(self, workload: Workload) -> int:
+        query = {"labelSelector": str(workload.selector() or ""), "fieldSelector": "status.phase=Running"}
         items = await self._list(PODS.path(workload.namespace), query, METADATA_LIST)
         return sum(not metadata_of(item).deletion_timestamp for item in items)
 

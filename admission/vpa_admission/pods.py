@@ -80,7 +80,8 @@ class PodAdmission:
         try:
             # In this order, a sibling that is admitted between the reads is charged twice, and never missed.
             if (pods := await self._lookups.pods(pod.namespace)) is None:
-                siblings = await self._lookups.live_pods(controller)
+                # The status may leave out the newest siblings, so those that have not started keep a share.
+                siblings = await self._lookups.running_pods(controller)
             else:
                 siblings = sum(each.controller == pod.controller for each in pods)
             quotas = [recounted(each, pods or ()) for each in await self._lookups.quotas(pod.namespace)]

@@ -154,7 +154,7 @@ def test_a_new_pod_gets_only_what_is_really_free_when_the_quotas_status_is_too_l
     scene.wait_for_webhook(pods[0], memory="424Mi")
 
 
-def test_among_too_many_pods_to_count_the_quotas_status_is_trusted(scene):
+def test_among_too_many_pods_to_count_a_sibling_that_has_not_started_keeps_its_share(scene):
     scene.add_nodes("a")
     held = {"schedulingGates": [{"name": "example.com/never"}]}
     for number in range(250):
@@ -166,6 +166,12 @@ def test_among_too_many_pods_to_count_the_quotas_status_is_trusted(scene):
     quota(scene, requests_memory="1350Mi")
     scene.vpa_at(entry({"memory": "900Mi"}), mode="Initial")
     scene.wait_for_webhook(pods[0], memory="500Mi")
+
+    small = [main({"memory": "100Mi"})]
+    scene.api.create(objects.workload("Deployment", "new", scene.namespace, small, pod_spec=held))
+    like = wait_for(lambda: scene.pods("new")[1], "two pods")
+    scene.vpa_at(entry({"memory": "900Mi"}), name="new", mode="Initial")
+    scene.wait_for_webhook(like, memory="150Mi")
     scene.api.delete_all("Pod", scene.namespace)
 
 
