@@ -62,6 +62,6 @@ class DryRecommender:
         recommending = Recommending(self.settings[RecommendationSettings], own.recommender_interval)
         groups = GroupIndex(VpaStatus(), vpa.spec.scope, ())
         groups.entries.update(
-            recommending.entries(vpa, containers, estimates, lifetimes.groups.get(vpa.target, {}), {})
+            dict(recommending.entries(vpa, containers, estimates, lifetimes.groups.get(vpa.target, {}), {}))
         )
         return Published(groups, estimates, placed)

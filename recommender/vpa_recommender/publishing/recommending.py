@@ -1,6 +1,6 @@
 """Decides what one VPA recommends, workload-wide and for each group. It does no I/O."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from vpa_common.aggregation.estimator import Band, Estimate
@@ -63,8 +63,11 @@ class Recommending:
         groups: Mapping[Scope, GroupState],
         published: Entries,
         after_oom: Collection[Series] = (),
-    ) -> Entries:
-        """An entry of `published` is kept, as the same object, while it is within 5% and had no OOM kill."""
+    ) -> Iterator[tuple[Scope | None, list[ContainerRecommendation]]]:
+        """The items of Entries, one at a time, since a fleet has thousands.
+
+        An entry of `published` is kept, as the same object, while it is within 5% and had no OOM kill.
+        """
         with_history = [
             name for (name, scope), each in estimates.items() if scope is None and (each.cpu or each.memory)
         ]
@@ -74,15 +77,20 @@ class Recommending:
         )
         # Sidecars do not dilute the floor of the main containers, which so keep upstream's numbers.
         mains = sum(role is Role.MAIN for role in containers.values())
-        entries: dict[Scope | None, list[ContainerRecommendation]] = {None: []}
-        for name, role in containers.items():
-            if (whole := estimates.get((name, None))) is None:
-                continue
-            sharing = mains if role is Role.MAIN else len(containers)
-            shaper = ContainerShaper(
-                name, vpa.spec.policy_for(name), sharing, vpa.metadata.annotations, self.settings
+        shapers = {
+            name: ContainerShaper(
+                name,
+                vpa.spec.policy_for(name),
+                mains if role is Role.MAIN else len(containers),
+                vpa.metadata.annotations,
+                self.settings,
             )
-            for scope in (None, *scopes):
+            for name, role in containers.items()
+            if (name, None) in estimates
+        }
+        for scope in (None, *scopes):
+            entries, shown = [], {entry.container_name: entry for entry in published.get(scope, ())}
+            for name, shaper in shapers.items():
                 estimate = estimates.get((name, scope))
                 if estimate is None or not (estimate.cpu or estimate.memory):
                     continue
@@ -90,9 +98,11 @@ class Recommending:
                     fallbacks = (
                         estimates.get((name, each)) for each in groups[scope].fallbacks if each.key in keys
                     )
-                    estimate = warmed(estimate, filter(None, fallbacks), whole, self.settings, self.interval)
-                shown = () if (name, scope) in after_oom else published.get(scope, ())
-                before = next((entry for entry in shown if entry.container_name == name), None)
+                    estimate = warmed(
+                        estimate, filter(None, fallbacks), estimates[name, None], self.settings, self.interval
+                    )
+                before = None if (name, scope) in after_oom else shown.get(name)
                 if entry := shaper.shape(estimate, before, with_uncapped=scope is None):
-                    entries.setdefault(scope, []).append(entry)
-        return entries
+                    entries.append(entry)
+            if entries or scope is None:
+                yield scope, entries

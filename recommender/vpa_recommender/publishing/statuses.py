@@ -1,6 +1,5 @@
 """One pass over the VPAs: estimate, decide the entries and conditions, and publish."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -33,8 +32,6 @@ from vpa_recommender.tracker import Members
 from vpa_recommender.writing import for_each_vpa
 
 _SERIES_AT_ONCE = 256  # So that the merged histograms fit the processor's cache.
-_MANY_SERIES = 1024
-_BREATH_SECONDS = 0.05
 
 
 @dataclass
@@ -75,13 +72,8 @@ class Statuses:
         self._progress = {vpa.key: self._progress.get(vpa.key) or _Progress() for vpa in vpas}
         estimates, reports = await self._estimate(vpas), list[Report]()
         self._quality.start_over()
-        one_at_a_time = asyncio.Lock()
 
         async def update_one(vpa: Vpa) -> None:
-            if len(estimates[vpa.key]) > _MANY_SERIES:
-                # Deciding for so many does not yield, so several such VPAs in a row would stall everything.
-                async with one_at_a_time:
-                    await asyncio.sleep(_BREATH_SECONDS)
             progress, pods, now = self._progress[vpa.key], members.get(vpa.key) or Members(), time.time()
             basis = vpa.metadata.uid, vpa.metadata.generation, vpa.metadata.annotations
             stored = [] if isinstance(vpa, UnreadableVpa) else list(self._storage_conditions(vpa))
@@ -90,7 +82,7 @@ class Statuses:
                 shown := self._cluster.groups(vpa)
             ):
                 of_vpa = no_lower_than(of_vpa, shown.entries)
-            entries = self._entries(vpa, pods, of_vpa, progress, progress.published_for != basis)
+            entries = await self._entries(vpa, pods, of_vpa, progress, progress.published_for != basis)
             conditions = [*self._conditions(vpa, pods, entries), *stored]
             reports.append(Report(vpa, entries, conditions))
             self._quality.note(vpa, list(pods.containers), entries[None], pods.pods)
@@ -119,13 +111,14 @@ class Statuses:
                 of_vpa[series] = estimate
         return estimates
 
-    def _entries(
+    async def _entries(
         self, vpa: Vpa, pods: Members, estimates: dict[Series, Estimate], progress: _Progress, afresh: bool
     ) -> Entries:
         published = None if afresh else self._cluster.groups(vpa)
         groups = self._lifetimes.groups.get(vpa.target, {})
         shown = published.entries if published else {}
-        return self._recommending.entries(vpa, pods.containers, estimates, groups, shown, progress.after_oom)
+        items = self._recommending.entries(vpa, pods.containers, estimates, groups, shown, progress.after_oom)
+        return {scope: entries async for scope, entries in in_turns(items)}
 
     def _conditions(self, vpa: Vpa, pods: Members, entries: Entries) -> Iterator[Condition]:
         yield stated(
