@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from vpa_common.api.annotations import BOOST_PREFIX, boosted_containers, original_containers
 from vpa_common.api.gates import Gates
-from vpa_common.api.meta import WorkloadId
+from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.pod import Pod
 from vpa_common.api.quantity import MEMORY
 from vpa_common.api.vpa import UpdateMode, Vpa
@@ -15,6 +15,7 @@ from vpa_common.sizing.sizer import Sizer, SizingSettings, qos_change
 from vpa_updater.assessment import Assessment, Assessor, by_priority
 from vpa_updater.backoff import Backoff
 from vpa_updater.budget import Budget
+from vpa_updater.contentment import Contentment
 from vpa_updater.decisions import Action, Decision, hold
 from vpa_updater.eviction import consider_eviction, protection
 from vpa_updater.journal import Journal
@@ -40,6 +41,12 @@ class Planner:
 
     def __post_init__(self) -> None:
         self.journal, self.backoff = Journal(), Backoff(self.settings.updater_interval)
+        self.contentment: dict[Key, Contentment] = {}
+        self.view.vpas.listeners.append(self._on_vpa)
+
+    def _on_vpa(self, old: Vpa | None, new: Vpa | None) -> None:
+        if old and not new:
+            self.contentment.pop(old.key, None)
 
     def fresh_room(self) -> Room:
         return Room(self.view.nodes.objects, self.view.pods_on)
@@ -98,7 +105,9 @@ class Plan:
         if spec.scope and status.scope != spec.scope and (status.scope or is_status_behind):
             return
         assessor = Assessor(spec, groups, planner.drift, planner.gates.per_vpa_config, self._now)
-        boosted, due = self._sort_out(assessor)
+        content = Contentment(spec, groups, planner.contentment.get(self.vpa.key), self._now)
+        planner.contentment[self.vpa.key] = content
+        boosted, due = self._sort_out(assessor, content)
         planner.backoff.review(self.vpa.metadata.uid, self.pods, {case.pod.uid for case in due}, self._now)
         yield from self._notes()
         for case in boosted:
@@ -130,7 +139,9 @@ class Plan:
             pod for pod in self._planner.view.governed_pods(self.vpa, controller) if pod.uid not in evicted
         ]
 
-    def _sort_out(self, assessor: Assessor) -> tuple[list[Assessment], list[Assessment]]:
+    def _sort_out(
+        self, assessor: Assessor, content: Contentment
+    ) -> tuple[list[Assessment], list[Assessment]]:
         view, settings, is_off = self._planner.view, self._planner.drift, self.vpa.spec.mode is UpdateMode.OFF
         boosted, due, has_boost = [], [], dict[int, bool]()
         for pod in self.pods:
@@ -140,7 +151,7 @@ class Plan:
                 )
             if not is_boosted and (is_off or assessor.is_plainly_content(pod)):
                 continue
-            if view.lacks_node(pod):
+            if content.still_holds(pod, view.node(pod.node_name)) or view.lacks_node(pod):
                 continue
             case = assessor.assess(pod, view.placement(pod))
             if is_boosted and (is_off or pod.ready_since is not None):
@@ -154,6 +165,8 @@ class Plan:
                 )
             if case.is_due(settings):
                 due.append(case)
+            elif not is_boosted:
+                content.note(case, settings)
         return boosted, due
 
     def _notes(self) -> Iterator[Decision]:
