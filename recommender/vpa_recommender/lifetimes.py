@@ -59,6 +59,13 @@ class Lifetimes:
         series = self._store.rows.get(workload, {}).values()
         self._drop_unfed([rows[Restored(vpa_name)] for rows in series if Restored(vpa_name) in rows])
 
+    def drop_measured(self, workload: WorkloadId) -> None:
+        """All that we measured ourselves."""
+        for by_labels in list(self._store.rows.get(workload, {}).values()):
+            for labels, row in list(by_labels.items()):
+                if not isinstance(labels, Restored):
+                    self._feeds.start_over(row)
+
     def drop_expired(self, now: float, window: Callable[[WorkloadId, str], float]) -> None:
         """A container that has no pod, and no sample within its window. Groups have their own retention."""
         for workload, by_series in list(self._store.rows.items()):

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.cluster.scene import (
+    BY_HAND,
     FAST_RECOMMENDER,
     FAST_UPDATER,
     HOSTNAME,
@@ -88,6 +89,19 @@ def test_sigterm_loses_nothing_and_a_node_whose_clock_is_ahead_is_not_counted_tw
         wait_passes(recommender, 1)
         assert recommender.stop() == 0
         history.assert_each_sample_is_stored_once()
+
+
+def test_a_vpa_that_goes_to_another_recommender_and_back_counts_nothing_twice(scene):
+    history = Sampled(scene, datetime.now(UTC) - timedelta(hours=1))
+    recommender = history.start("0")
+    wait_passes(recommender, 1)
+    for recommenders in (BY_HAND, None):
+        scene.edit_vpa(recommenders=recommenders)
+        wait_passes(recommender, 2)
+    history.next_sample()
+    wait_passes(recommender, 1)
+    assert recommender.stop() == 0
+    history.assert_each_sample_is_stored_once()
 
 
 def test_a_killed_updater_keeps_to_the_tolerance_and_a_killed_webhook_blocks_no_pod(scene):

@@ -56,6 +56,16 @@ class Feeds:
             del self.by_row[row]
             self.store.retire(row)
 
+    def start_over(self, row: int) -> None:
+        """Forgets all that the row has been given. It stays if it has feeds."""
+        feeds = list(self.by_row.get(row, ()))
+        for column in (self._window_end, self._usage_peak, self._counted_peak):
+            column[feeds] = 0
+        if feeds:
+            self.store.table.clear(row)
+        else:
+            self.store.drop(row)
+
     def add_cpu(self, feeds: Ints, amounts: Floats, times: Floats) -> np.ndarray:
         """Returns which samples were new. A negative or NaN amount is no sample."""
         is_new = (amounts >= 0) & (times > self._cpu_seen[feeds])

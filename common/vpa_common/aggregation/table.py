@@ -34,7 +34,10 @@ class Table:
         self._used += 1
         return self._used - 1
 
-    def release(self, row: int) -> None:
+    def clear(self, row: int) -> None:
         for column in self._columns:
             column[row] = 0
+
+    def release(self, row: int) -> None:
+        self.clear(row)
         self._free.append(row)

@@ -60,6 +60,10 @@ class Checkpoints:
         self._orphaned_at = {
             owner_of(file): self._orphaned_at.get(owner_of(file), now) for _, file in orphans
         }
+        elsewhere = self.restorer.served_elsewhere
+        self.restorer.served_elsewhere = {
+            key for key, vpa in vpas.items() if key in elsewhere or not self._settings.serves(vpa)
+        }
         for key, target in list(self.restorer.restored):
             vpa = vpas.get(key)
             is_gone = vpa is None and key not in self._orphaned_at

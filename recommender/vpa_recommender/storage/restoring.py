@@ -81,6 +81,7 @@ class Restorer:
         self.restored: set[tuple[Key, WorkloadId]] = set()
         self._shelf, self._feeds, self._store, self._lifetimes = shelf, feeds, feeds.store, lifetimes
         self._saved_at: dict[Key, float] = {}
+        self.served_elsewhere: set[Key] = set()
 
     def saved_at(self, vpa: Key) -> float:
         """When the restored checkpoint was written; zero if there was none."""
@@ -112,8 +113,13 @@ class Restorer:
                 key = AggregateKey(vpa.target, saved.container, Restored(vpa.metadata.name), saved.scope)
                 if saved.saved_at > newest[series][0] if series in newest else self._store.find(key) is None:
                     newest[series] = saved.saved_at, self._put(vpa, key, saved, now), saved.open_peaks
+        # We measured these pods while another recommender served them, so its checkpoint repeats our samples.
+        is_handed_over = is_first and newest and vpa.key in self.served_elsewhere
+        if is_handed_over and not any(target == vpa.target for _, target in self.restored):
+            self._lifetimes.drop_measured(vpa.target)
         await self._resume(newest.values(), now)
         self.restored.add((vpa.key, vpa.target))
+        self.served_elsewhere.discard(vpa.key)
 
     def forget(self, vpa: Key, target: WorkloadId) -> None:
         self.restored.discard((vpa, target))
