@@ -61,6 +61,11 @@ class Lookups:
             PODS.path(namespace), _decode_pods, {"limit": str(_MOST_PODS), "fieldSelector": UNFINISHED_PODS}
         )
 
+    async def pods_on(self, node: str) -> list[Pod] | None:
+        """As `pods`, but for a node."""
+        query = {"limit": str(_MOST_PODS), "fieldSelector": f"spec.nodeName={node},{UNFINISHED_PODS}"}
+        return await self._object(PODS.path(), _decode_pods, query)
+
     async def running_pods(self, workload: Workload) -> int:
         query = {"labelSelector": str(workload.selector() or ""), "fieldSelector": "status.phase=Running"}
         items = await self._list(PODS.path(workload.namespace), query, METADATA_LIST)
@@ -83,13 +88,14 @@ class Lookups:
         async def read() -> T:
             return decode(await self._client.get(path, query, timeout=_TIMEOUT_SECONDS))
 
-        if path not in self._under_way:
+        key = f"{path} {query}"
+        if key not in self._under_way:
             if len(self._under_way) >= _MOST_READS_AT_ONCE:
                 raise ApiError(0, "too many reads are under way")
-            self._under_way[path] = asyncio.create_task(read())
-            self._under_way[path].add_done_callback(lambda _: self._under_way.pop(path))
+            self._under_way[key] = asyncio.create_task(read())
+            self._under_way[key].add_done_callback(lambda _: self._under_way.pop(key))
         try:
-            return cast(T, await asyncio.shield(self._under_way[path]))
+            return cast(T, await asyncio.shield(self._under_way[key]))
         except ApiError as error:
             if error.status == 404:
                 return None

@@ -1,27 +1,21 @@
 """Finds a new pod's VPA, node and room, and sizes it."""
 
-from collections.abc import Sequence
-
 from msgspec import Raw
 
 from vpa_admission.lookups import Lookups
 from vpa_admission.pod_patch import Operation, pod_patch
+from vpa_admission.room import RoomForPod
 from vpa_admission.second_call import with_others_changes
-from vpa_common.api.annotations import original_containers
 from vpa_common.api.gates import Gates
 from vpa_common.api.meta import WorkloadId
-from vpa_common.api.namespace_rules import ResourceQuota
 from vpa_common.api.pod import Pod
 from vpa_common.api.pod_decoding import decode_pod
 from vpa_common.api.vpa import UpdateMode
 from vpa_common.api.workload import Workload
-from vpa_common.kube.client import ApiError
 from vpa_common.kube.cluster import RuledCluster
 from vpa_common.kube.indexes import index_by
 from vpa_common.sizing.groups import scopes_of
-from vpa_common.sizing.quotas import quota_ceilings, recounted
 from vpa_common.sizing.reasons import Reason
-from vpa_common.sizing.rules import Ceiling
 from vpa_common.sizing.sizer import Sizer, SizingSettings
 
 MOST_CONTAINERS = 100
@@ -55,14 +49,11 @@ class PodAdmission:
         pod = with_others_changes(pod, vpa.spec, advice)
         rules = cluster.rules(pod.namespace)
         sizer = Sizer(vpa.spec, rules, cluster.nodes.objects.values(), self._settings, self._boosts)
-        controller = owners[next(iter(owners))]
-        replicas = (controller.replicas if controller else None) or 1
-        # Growth must leave room for the siblings that are yet to be made. At first, suppose that all are.
-        size = sizer.new_pod(pod, advice, node, _shares(rules.quotas, pod, replicas))
-        if controller and replicas > 1 and any(why.reason is Reason.QuotaExceeded for why in size.caps):
-            size = sizer.new_pod(
-                pod, advice, node, await self._counted_shares(pod, controller, replicas, rules.quotas)
-            )
+        room = RoomForPod(self._lookups, pod, owners, rules.quotas)
+        on_node = await room.on_named_node(node)
+        size = sizer.new_pod(pod, advice, node, on_node + room.least_of_quotas())
+        if room.may_be_more and any(why.reason is Reason.QuotaExceeded for why in size.caps):
+            size = sizer.new_pod(pod, advice, node, on_node + await room.counted_in_quotas())
         return pod_patch(data, pod, vpa, advice, size, self._boosts)
 
     async def _owners(self, pod: Pod) -> dict[WorkloadId, Workload | None]:
@@ -73,27 +64,3 @@ class PodAdmission:
             found = owners[owner] = await self._lookups.workload(owner)
             owner = found.controller if found else None
         return owners
-
-    async def _counted_shares(
-        self, pod: Pod, controller: Workload, replicas: int, cached: Sequence[ResourceQuota]
-    ) -> tuple[Ceiling, ...]:
-        try:
-            # In this order, a sibling that is admitted between the reads is charged twice, and never missed.
-            if (pods := await self._lookups.pods(pod.namespace)) is None:
-                # The status may leave out the newest siblings, so those that have not started keep a share.
-                siblings = await self._lookups.running_pods(controller)
-            else:
-                siblings = sum(each.controller == pod.controller for each in pods)
-            quotas = [recounted(each, pods or ()) for each in await self._lookups.quotas(pod.namespace)]
-            return _shares(quotas, pod, max(replicas - siblings, 1))
-        except ApiError:
-            return _shares(cached, pod, replicas)
-
-
-def _shares(quotas: Sequence[ResourceQuota], pod: Pod, among: int) -> tuple[Ceiling, ...]:
-    ceilings = (
-        quota_ceilings(quotas, pod.spec, original_containers(pod.spec.containers, pod.annotations))
-        if quotas
-        else ()
-    )
-    return tuple(each._replace(amount=each.amount // among) for each in ceilings)

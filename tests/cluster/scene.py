@@ -90,6 +90,15 @@ class Scene:
         self.api.create(objects.workload(kind, name, self.namespace, **details))
         return self.running(details.get("replicas", 2) if pods is None else pods, name)
 
+    def quota(self, **hard):
+        """Underscores in a resource's name stand for dots."""
+        spec = {"hard": {name.replace("_", "."): size for name, size in hard.items()}}
+        self.create("ResourceQuota", "team", spec)
+        wait_for(
+            lambda: self.api.get("ResourceQuota", "team", self.namespace)["status"]["used"],
+            "the quota to be counted",
+        )
+
     def vpa(self, kind="Deployment", name="web", **details):
         return self.api.create(objects.vpa(name, self.namespace, kind, **details))
 

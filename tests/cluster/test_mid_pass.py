@@ -1,4 +1,4 @@
-"""The eviction tolerance counts a pod's siblings as they are at the moment of each request."""
+"""Each eviction rests on the cluster as it is at that moment, and not as it was when the pass began."""
 
 import time
 
@@ -64,6 +64,30 @@ def test_a_vpa_that_is_turned_off_in_the_middle_of_a_pass_loses_no_more_pods(sce
     proxy.normal()
     wait_passes(updater, 1)
     assert scene.evictions() == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda scene: scene.api.patch("Node", "a", {"spec": {"unschedulable": True}}), "NoRoom"),
+        (lambda scene: scene.quota(pods="1"), "QuotaExceeded"),
+    ],
+    ids=["cordon", "quota"],
+)
+def test_room_that_goes_in_the_middle_of_a_pass_stops_it(scene, proxy, change, reason):
+    hold_first_of_four_evictions(scene, proxy)
+    change(scene)
+    proxy.normal()
+    scene.says(reason)
+    assert scene.evictions() == 1
+
+
+def test_a_vpa_that_cannot_be_read_again_says_so(scene, proxy):
+    scene.workload()
+    proxy.answer(403, method="GET", path="/verticalpodautoscalers/web")
+    scene.vpa_at(TARGET)
+    assert "cannot confirm the VPA" in scene.says("StaleCache")
+    assert scene.evictions() == 0
 
 
 def test_a_new_status_in_the_middle_of_a_pass_does_not_end_it(scene, proxy, updater):

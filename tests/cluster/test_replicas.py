@@ -23,16 +23,6 @@ def squatter(scene, node, memory):
     )
 
 
-def quota(scene, **hard):
-    scene.create(
-        "ResourceQuota", "team", {"hard": {name.replace("_", "."): size for name, size in hard.items()}}
-    )
-    wait_for(
-        lambda: scene.api.get("ResourceQuota", "team", scene.namespace)["status"]["used"],
-        "the quota to be counted",
-    )
-
-
 def test_a_target_larger_than_any_node_leaves_the_pods_running(scene, services):
     scene.add_nodes("a", "b")
     scene.use(("80m", "35Gi"))
@@ -131,7 +121,7 @@ def test_no_pod_is_evicted_into_a_full_cluster(scene, services):
 @pytest.mark.parametrize("name", ["requests_memory", "limits_memory"])
 def test_a_tight_quota_stops_evictions_and_every_deleted_pod_is_replaced(scene, services, name):
     scene.add_nodes("a")
-    quota(scene, **{name: "1Gi"})
+    scene.quota(**{name: "1Gi"})
     pods = scene.workload(replicas=3, containers=[main({"memory": "300Mi"}, {"memory": "300Mi"})])
     scene.vpa_at(entry({"memory": "900Mi"}))
     assert name.replace("_", ".") in scene.says("QuotaExceeded")
@@ -145,7 +135,7 @@ def test_a_tight_quota_stops_evictions_and_every_deleted_pod_is_replaced(scene, 
 
 def test_a_new_pod_gets_only_what_is_really_free_when_the_quotas_status_is_too_low(scene):
     scene.add_nodes("a")
-    quota(scene, requests_memory="1Gi")
+    scene.quota(requests_memory="1Gi")
     pods = scene.workload(containers=[main({"memory": "300Mi"})])
     # As the quota controller writes it when a deletion makes it count before it has seen the newest pods.
     too_low = {"status": {"used": {"requests.memory": "0"}}}
@@ -156,19 +146,20 @@ def test_a_new_pod_gets_only_what_is_really_free_when_the_quotas_status_is_too_l
 
 def test_among_too_many_pods_to_count_a_sibling_that_has_not_started_keeps_its_share(scene):
     scene.add_nodes("a")
+    no_surge = {"strategy": {"type": "Recreate"}}
     held = {"schedulingGates": [{"name": "example.com/never"}]}
     for number in range(250):
         body = objects.pod(
             f"other-{number}", scene.namespace, [main({"memory": "1Mi"})], {"app": "other"}, **held
         )
         scene.api.create(body)
-    pods = scene.workload(containers=[main({"memory": "300Mi"})])
-    quota(scene, requests_memory="1350Mi")
+    pods = scene.workload(containers=[main({"memory": "300Mi"})], **no_surge)
+    scene.quota(requests_memory="1350Mi")
     scene.vpa_at(entry({"memory": "900Mi"}), mode="Initial")
     scene.wait_for_webhook(pods[0], memory="500Mi")
 
     small = [main({"memory": "100Mi"})]
-    scene.api.create(objects.workload("Deployment", "new", scene.namespace, small, pod_spec=held))
+    scene.api.create(objects.workload("Deployment", "new", scene.namespace, small, pod_spec=held, **no_surge))
     like = wait_for(lambda: scene.pods("new")[1], "two pods")
     scene.vpa_at(entry({"memory": "900Mi"}), name="new", mode="Initial")
     scene.wait_for_webhook(like, memory="150Mi")
@@ -177,7 +168,7 @@ def test_among_too_many_pods_to_count_a_sibling_that_has_not_started_keeps_its_s
 
 def test_a_quota_with_room_does_not_hold_pods_back(scene):
     scene.add_nodes("a")
-    quota(scene, requests_memory="3100Mi")
+    scene.quota(requests_memory="3100Mi")
     scene.workload(replicas=3, containers=[main({"memory": "300Mi"})], strategy={"type": "Recreate"})
     scene.vpa_at(entry({"memory": "900Mi"}), mode="InPlaceOrRecreate")
     scene.sized(3, memory="900Mi")
@@ -186,7 +177,7 @@ def test_a_quota_with_room_does_not_hold_pods_back(scene):
 def test_a_quota_that_is_already_overdrawn_stops_evictions(scene, services):
     scene.add_nodes("a")
     scene.workload(replicas=3)
-    quota(scene, pods="2")
+    scene.quota(pods="2")
     scene.vpa_at(entry({"memory": "50Mi"}))
     assert "pods" in scene.says("QuotaExceeded")
     assert scene.evictions() == 0
@@ -206,6 +197,27 @@ def test_a_pod_limit_range_is_shared_with_a_container_that_is_off(scene, service
     scene.says("LimitRange")
     wait_passes(services.updater)
     assert scene.evictions() == 2
+
+
+def test_a_default_limit_that_would_make_the_replacement_invalid_stops_evictions(scene):
+    scene.add_nodes("a")
+    scene.workload(containers=[main({"cpu": "100m", "memory": "1Gi"})])
+    scene.create("LimitRange", "late", {"limits": [{"type": "Container", "default": {"memory": "512Mi"}}]})
+    scene.vpa_at(entry({"cpu": "500m"}))
+    assert "default limit of 512Mi" in scene.says("LimitRange")
+    assert scene.evictions() == 0
+
+
+def test_pods_whose_template_names_a_node_share_its_free_room(scene):
+    scene.add_nodes("a", memory="8Gi")
+    squatter(scene, "a", "7Gi")
+    scene.workload(pod_spec={"nodeName": "a"}, replicas=0)
+    scene.vpa_at(entry({"memory": "3Gi"}), mode="Initial")
+    like, _ = scene.workload(name="probe", replicas=2, containers=[main({"cpu": "1m"})])
+    scene.vpa_at(entry({"cpu": "2m"}), name="probe", mode="Initial")
+    scene.wait_for_webhook(like, cpu="2m")
+    scene.api.patch("Deployment", "web", {"spec": {"replicas": 2}}, scene.namespace)
+    scene.sized(2, memory="512Mi")
 
 
 def test_explicit_zero_limits_do_not_make_the_replacement_invalid(scene):
@@ -273,7 +285,7 @@ def test_growth_below_the_template_still_needs_room_in_the_quota(scene, services
     scene.workload(replicas=4, containers=[main({"memory": "2Gi"})])
     scene.vpa_at(entry({"memory": "500Mi"}))
     before = {pod["metadata"]["uid"] for pod in scene.sized(4, memory="500Mi")}
-    quota(scene, requests_memory="3024Mi")
+    scene.quota(requests_memory="3024Mi")
     wait_passes(services.updater, 1)
     scene.set_status(entry({"memory": "1500Mi"}))
     scene.says("QuotaExceeded")

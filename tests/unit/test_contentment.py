@@ -1,14 +1,12 @@
 """A pod that was content in one pass is judged again as soon as anything that it rested on changes."""
 
-import json
 
 import pytest
 
 from tests.unit import builders
-from vpa_common.api.codec import encode, format_time
+from tests.unit.planning import Planning
+from vpa_common.api.codec import format_time
 from vpa_updater.assessment import Assessor
-from vpa_updater.planner import Plan, Planner
-from vpa_updater.view import View
 
 STARTED, HOUR = 2_000_000_000, 3600
 POOL = "example.com/pool"
@@ -18,49 +16,33 @@ def within(lower, upper):
     return builders.entry({"cpu": upper}, lower={"cpu": lower})
 
 
-class Fleet:
+class Fleet(Planning):
     def __init__(self):
-        self.view, self.now = View(client=None), STARTED + HOUR
-        self.planner = Planner(self.view)
+        super().__init__()
+        self.now = STARTED + HOUR
         self.set_node("calm")
         self.set_pod("100m")
         self.set_vpa(within("50m", "200m"))
 
     def set_node(self, pool):
-        status = {"allocatable": {"cpu": "8", "memory": "8Gi"}}
-        node = {"metadata": {"name": "a", "labels": {POOL: pool}}, "status": status}
-        self.view.nodes._store(json.dumps(node).encode())
+        self.put_node("a", labels={POOL: pool})
 
     def set_pod(self, cpu):
-        pod = builders.pod_json(
-            builders.container(requests={"cpu": cpu}),
-            owner=("DaemonSet", "web"),
-            status={"phase": "Running", "startTime": format_time(STARTED)},
-            nodeName="a",
-            affinity=builders.pinned_to("a"),
-        )
-        self.view.pods._store(json.dumps(pod).encode())
+        status = {"phase": "Running", "startTime": format_time(STARTED)}
+        self.put_pod("web-0", "a", cpu, status, owner=("DaemonSet", "web"), affinity=builders.pinned_to("a"))
 
     def set_vpa(self, calm):
         groups = [
             {"scopeValue": "calm", "containerRecommendations": [calm]},
             {"scopeValue": "busy", "containerRecommendations": [within("1", "2")]},
         ]
-        vpa = builders.vpa(kind="DaemonSet", scope=POOL, status={"recommendationGroups": groups})
-        self.view.vpas._store(encode(vpa))
+        self.put_vpa(kind="DaemonSet", scope=POOL, status={"recommendationGroups": groups})
 
     def raise_min_allowed(self):
         """The status stays the same object, as the groups in an unchanged slice do."""
         (vpa,) = self.view.vpas.objects.values()
         policies = [{"containerName": "*", "minAllowed": {"cpu": "150m"}}]
         vpa.spec = builders.vpa(kind="DaemonSet", scope=POOL, policies=policies).spec
-
-    def is_due(self):
-        ((key, controllers),) = self.view.controllers_by_vpa().items()
-        plan = Plan(
-            self.planner, self.view.vpas.objects[key], controllers, self.planner.fresh_room(), self.now
-        )
-        return bool(list(plan.decisions()))
 
 
 @pytest.mark.parametrize(
@@ -76,10 +58,10 @@ class Fleet:
 )
 def test_a_content_pod_is_not_judged_again_until_a_change(change, monkeypatch):
     fleet = Fleet()
-    assert not fleet.is_due()
+    assert not fleet.one_pass()
     with monkeypatch.context() as patch:
         patch.delattr(Assessor, "assess")
-        assert not fleet.is_due()
-        assert not fleet.is_due()
+        assert not fleet.one_pass()
+        assert not fleet.one_pass()
     change(fleet)
-    assert fleet.is_due()
+    assert fleet.one_pass()

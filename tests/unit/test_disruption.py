@@ -1,18 +1,13 @@
 """The updater's budget and its backoff."""
 
-import json
 
 import pytest
 
 from tests.unit import builders
-from vpa_common.api.codec import encode
+from tests.unit.planning import READY
 from vpa_updater.backoff import Backoff
 from vpa_updater.budget import Budget
 from vpa_updater.decisions import Action, Decision
-from vpa_updater.planner import Plan, Planner
-from vpa_updater.view import View
-
-READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
 
 def pod(name, cpu="100m", status=READY, seen_by_webhook=False):
@@ -54,28 +49,6 @@ def test_a_recount_charges_a_taken_pod_once_and_a_lost_sibling_too():
     for live, has_room in ((pods, True), (pods[1:], True), (pods[1:5], True), (pods[1:4], False)):
         budget.count(live, 6)
         assert (budget.exhausted(pods[1]) is None) == has_room
-
-
-@pytest.mark.parametrize(("siblings_node", "action"), [("here", Action.EVICT), ("gone", Action.HOLD)])
-def test_a_ready_sibling_whose_node_has_gone_counts_as_down(siblings_node, action):
-    view, small = View(client=None), builders.container(requests={"cpu": "100m"})
-    for cache, document in [
-        (
-            view.nodes,
-            {"metadata": {"name": "here"}, "status": {"allocatable": {"cpu": "8", "memory": "8Gi"}}},
-        ),
-        (
-            view.workloads["ReplicaSet"],
-            {"metadata": {"name": "web", "namespace": "default"}, "spec": {"replicas": 2}},
-        ),
-        (view.pods, builders.pod_json(small, name="web-0", status=READY, nodeName="here")),
-        (view.pods, builders.pod_json(small, name="web-1", status=READY, nodeName=siblings_node)),
-    ]:
-        cache._store(json.dumps(document).encode())
-    view.vpas._store(encode(builders.vpa(builders.entry({"cpu": "500m"}), mode="Recreate")))
-    planner, ((key, controllers),) = Planner(view), view.controllers_by_vpa().items()
-    plan = Plan(planner, view.vpas.objects[key], controllers, planner.fresh_room(), 0)
-    assert next(plan.decisions()).action is action
 
 
 def evict(backoff, victim, pods, now):

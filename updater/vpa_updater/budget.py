@@ -1,4 +1,4 @@
-"""How many pods of one controller may be disrupted. It counts all of them, whatever their group."""
+"""How many pods of one workload may be disrupted. It counts all of them, whatever their group."""
 
 from collections.abc import Callable, Sequence
 
@@ -32,13 +32,17 @@ class Budget:
         self._available = serving + self._taken_ready
         # With a tolerance that rounds to zero, one pod may still go while all the others are Ready.
         self._may_be_down = max(int(wanted * self._tolerance), 1)
-        unready = (pod for pod in (*others, *self._taken.values()) if pod.ready_since is None)
-        self._first_unready = min(map(_ordinal, unready), default=None)
+        self._others = others
 
-    def out_of_order(self, pod: Pod) -> Why | None:
+    def out_of_order(self, pod: Pod, first_ordinal: int) -> Why | None:
         """For a StatefulSet that starts its pods in order, and so would not replace this one for now."""
-        is_behind = self._first_unready is not None and self._first_unready < _ordinal(pod)
-        if pod.ready_since is not None and (is_behind or self._live < self._wanted):
+        ready = {
+            ordinal_of(each)
+            for each in self._others
+            if each.ready_since is not None and each.uid not in self._taken
+        }
+        is_behind = not ready.issuperset(range(first_ordinal, ordinal_of(pod)))
+        if is_behind or (pod.ready_since is not None and self._live < self._wanted):
             return Why(Reason.EvictionTolerance, "its StatefulSet is waiting for another pod to be Ready")
         return None
 
@@ -78,6 +82,6 @@ class Budget:
             self._taken_unready += 1
 
 
-def _ordinal(pod: Pod) -> int:
+def ordinal_of(pod: Pod) -> int:
     suffix = pod.name.rpartition("-")[2]
     return int(suffix) if suffix.isdecimal() else 0

@@ -1,8 +1,8 @@
 """A silent watch looks healthy for up to a minute, so what a plan rests on is read again before acting."""
 
 import asyncio
-import logging
 import time
+from collections.abc import Sequence
 
 from msgspec import Raw
 
@@ -14,8 +14,6 @@ from vpa_common.kube.lists import decode_page, metadata_of
 from vpa_common.kube.resources import PODS, VPAS
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_updater.view import View
-
-log = logging.getLogger(__name__)
 
 _CATCH_UP_SECONDS = 2
 _SHORTEST_TRUST_SECONDS = 2
@@ -32,52 +30,48 @@ class Confirmation:
         self._doubts: dict[WorkloadId, Why] = {}
 
     async def is_vpa_current(self) -> bool:
-        """Whether it still asks for what was planned. Once work has begun, a new status does not end it."""
-        planned, cached = self._vpa, self._view.vpas.objects.get(self._vpa.key)
-        if cached is None or cached.spec != planned.spec:
+        """Whether it still asks for what was planned. Once work has begun, a new status does not end it.
+
+        Raises ApiError.
+        """
+        planned, cached = self._vpa.metadata, self._view.vpas.objects.get(self._vpa.key)
+        if cached is None or cached.spec != self._vpa.spec:
             return False
         if time.monotonic() < self._vpa_trusted_until:
             return True
-        try:
-            stored = metadata_of(Raw(await self._view.client.get(VPAS.path(*planned.key), timeout=10)))
-        except (ApiError, ValueError) as error:
-            log.warning("Cannot confirm the VPA %s: %s", "/".join(planned.key), error)
-            return False
+        stored = metadata_of(Raw(await self._view.client.get(VPAS.path(*planned.key), timeout=10)))
         if self._vpa_trusted_until:
-            is_current = (stored.uid, stored.generation) == (
-                planned.metadata.uid,
-                planned.metadata.generation,
-            )
+            is_current = (stored.uid, stored.generation) == (planned.uid, planned.generation)
         else:
-            is_current = stored.resource_version == planned.metadata.resource_version
+            is_current = stored.resource_version == planned.resource_version
         if is_current:
             self._vpa_trusted_until = time.monotonic() + _SHORTEST_TRUST_SECONDS
         return is_current
 
-    async def stale_pods(self, controller: WorkloadId) -> Why | None:
+    async def stale_pods(self, keeper: WorkloadId, controllers: Sequence[WorkloadId]) -> Why | None:
         """The budget counts a pod's siblings, and they may have gone down unseen."""
         if problem := self._view.staleness():
             return Why(Reason.StaleCache, problem)
         began = time.monotonic()
-        if controller not in self._doubts and began >= self._pods_trusted_until.get(controller, 0):
-            if problem := await self._catch_up(controller):
-                self._doubts[controller] = Why(Reason.StaleCache, problem)
+        if keeper not in self._doubts and began >= self._pods_trusted_until.get(keeper, 0):
+            if problem := await self._catch_up(keeper, controllers):
+                self._doubts[keeper] = Why(Reason.StaleCache, problem)
             now = time.monotonic()
             trust = max(_SHORTEST_TRUST_SECONDS, (now - began) * _TRUST_PER_SECOND_OF_READING)
-            self._pods_trusted_until[controller] = now + trust
-        return self._doubts.get(controller)
+            self._pods_trusted_until[keeper] = now + trust
+        return self._doubts.get(keeper)
 
-    async def _catch_up(self, controller: WorkloadId) -> str | None:
+    async def _catch_up(self, keeper: WorkloadId, controllers: Sequence[WorkloadId]) -> str | None:
         """Waits until the cache is at least as new as a fresh list, or says why it is not."""
-        view, workload = self._view, self._view.workload(controller)
+        view, workload = self._view, self._view.workload(keeper)
         query = {"labelSelector": str((workload.selector() if workload else None) or "")}
         try:
             page = decode_page(
-                await view.client.get(PODS.path(controller.namespace), query, accept=METADATA_LIST)
+                await view.client.get(PODS.path(keeper.namespace), query, accept=METADATA_LIST)
             )
             listed = {each.uid: each.resource_version for each in map(metadata_of, page.items or ())}
         except (ApiError, ValueError) as error:
-            return f"cannot confirm the pods of {controller}: {error}"
+            return f"cannot confirm the pods of {keeper}: {error}"
 
         def is_behind(pod: Pod) -> bool:
             if pod.uid in listed:
@@ -85,9 +79,11 @@ class Confirmation:
             return not _is_older(page.metadata.resource_version, pod.resource_version)
 
         deadline = time.monotonic() + _CATCH_UP_SECONDS
-        while behind := next(filter(is_behind, view.governed_pods(self._vpa, controller)), None):
+        while behind := [
+            pod for each in controllers for pod in view.governed_pods(self._vpa, each) if is_behind(pod)
+        ]:
             if time.monotonic() > deadline:
-                return f"the watch has not told of a change to pod {behind.name}"
+                return f"the watch has not told of a change to pod {behind[0].name}"
             await asyncio.sleep(0.02)
         return None
 

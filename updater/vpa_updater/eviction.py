@@ -1,16 +1,17 @@
 """Whether to evict a pod: only if its replacement would be nearer the target, be admitted, and fit."""
 
 from vpa_common.api.annotations import original_containers, protecting_annotation
+from vpa_common.api.node import Node
 from vpa_common.api.pod import Containers, Pod
 from vpa_common.api.quantity import SIZED_RESOURCES, format_amounts
 from vpa_common.sizing.drift import DriftSettings, drift_of
 from vpa_common.sizing.quotas import replacement_refusal
 from vpa_common.sizing.reasons import Reason, Why
-from vpa_common.sizing.rules import Ceiling, Constraints
+from vpa_common.sizing.rules import Constraints, default_limit_refusal
 from vpa_common.sizing.sizer import Sizer, fits_in, requests_of
 from vpa_updater.assessment import Assessment
 from vpa_updater.decisions import Action, Decision, hold
-from vpa_updater.room import Room
+from vpa_updater.room import Room, was_rescued
 
 
 def protection(pod: Pod) -> Why | None:
@@ -39,30 +40,46 @@ def consider_eviction(case: Assessment, sizer: Sizer, room: Room, settings: Drif
         )
     if case.is_placed_late and not drift_of(pod, case.on_node, sizer.spec).is_improved_by(new.settled):
         return hold(pod, Reason.ReplacementNotNearer, "the workload-wide size is no nearer its group's")
-    if why := protection(pod) or _refusal(pod, new.starting, sizer, quota):
+    if why := protection(pod):
         return Decision(pod, Action.HOLD, (why,))
-    node = room.find_node(pod, new.starting, fixed_node)
-    requests, provisionable = requests_of(pod, new.starting), sizer.settings.provisionable_node
+    return place_replacement(Decision(pod, Action.EVICT, new.caps, new.starting), fixed_node, sizer, room)
+
+
+def place_replacement(eviction: Decision, fixed_node: Node | None, sizer: Sizer, room: Room) -> Decision:
+    """The eviction with a node for the new pod, or a hold if that pod would be refused or find no room."""
+    pod, requests = eviction.pod, requests_of(eviction.pod, eviction.containers)
+    if why := _refusal(pod, eviction.containers, sizer, room):
+        return Decision(pod, Action.HOLD, (why,))
+    if node := room.find_node(pod, eviction.containers, fixed_node):
+        return eviction._replace(node=node.name)
+    provisionable = sizer.settings.provisionable_node
+    could_use_new_node = not (fixed_node or pod.spec.may_refuse_new_node or was_rescued(pod))
     # With no node in sight we lack the permission to read them, and the check is off.
-    if (
-        not node
-        and sizer.nodes
-        and not (provisionable and not fixed_node and fits_in(requests, provisionable))
-    ):
-        size = " and ".join(f"{amount} {resource}" for resource, amount in format_amounts(requests).items())
-        is_tied = fixed_node or pod.spec.has_hidden_ties
-        where = f"node {pod.node_name} has no room" if is_tied else "no node that it may use has room"
-        return Decision(pod, Action.HOLD, (Why(Reason.NoRoom, f"{where} for {size}"), *new.caps))
-    return Decision(pod, Action.EVICT, new.caps, new.starting, node.name if node else "")
+    if not sizer.nodes or (provisionable and could_use_new_node and fits_in(requests, provisionable)):
+        return eviction
+    size = " and ".join(f"{amount} {resource}" for resource, amount in format_amounts(requests).items())
+    if not (fixed_node or pod.spec.has_hidden_ties or was_rescued(pod)):
+        message = f"no node that it may use has room for {size}"
+    elif any(room.nodes_for(pod, fixed_node)):
+        message = f"node {pod.node_name} has no room for {size}"
+    else:
+        message = f"node {pod.node_name} would not take it back: see the node's cordon, taints and labels"
+    return Decision(pod, Action.HOLD, (Why(Reason.NoRoom, message), *eviction.whys))
 
 
-def _refusal(pod: Pod, replacement: Containers, sizer: Sizer, quota: tuple[Ceiling, ...]) -> Why | None:
+def _refusal(pod: Pod, replacement: Containers, sizer: Sizer, room: Room) -> Why | None:
     """The webhook never caps below the template, and a rule newer than the pod can refuse even that."""
+    template, rules = original_containers(pod.spec.containers, pod.annotations), sizer.rules
+    quota = room.quota_ceilings(pod, rules, template, in_place=False)
     for side, resource, free, why in quota:
         if pod.spec.total(replacement, side, resource) > max(
             free, pod.spec.total(pod.current, side, resource)
         ):
             return why
-    constraints = Constraints(pod.spec, sizer.rules.limit_ranges)
+    constraints = Constraints(pod.spec, rules.limit_ranges)
     broken = (why for resource in SIZED_RESOURCES for why in constraints.broken_by(replacement, resource))
-    return next(broken, None) or replacement_refusal(sizer.rules.quotas, pod.spec, pod.current, replacement)
+    return (
+        next(broken, None)
+        or default_limit_refusal(rules.limit_ranges, template)
+        or replacement_refusal(rules.quotas, pod.spec, pod.current, replacement)
+    )

@@ -6,7 +6,7 @@ from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.pod import Pod
 
 _REFUSAL_SECONDS = 5 * 60
-_HEADCOUNT_SECONDS = 3600
+_HEADCOUNT_SECONDS = 24 * 3600  # By then a pod that has not come back was probably scaled away.
 
 
 class Journal:
@@ -20,6 +20,10 @@ class Journal:
     def note_headcount(self, controller: WorkloadId, pods: int, now: float) -> None:
         """A custom controller may not say how many pods it wants, so remember how many it had."""
         self._headcounts[controller] = now, max(pods, self.headcount(controller))
+
+    def forget_headcount_if_regained(self, controller: WorkloadId, pods: int) -> None:
+        if pods >= self.headcount(controller):
+            self._headcounts.pop(controller, None)
 
     def headcount(self, controller: WorkloadId) -> int:
         return self._headcounts.get(controller, (0, 0))[1]

@@ -4,15 +4,13 @@ import logging
 import random
 import time
 
-from vpa_common.api.codec import Wire, decoder, parse_time
+from vpa_common.api.codec import Wire, decoder
 from vpa_common.api.meta import Key, Metadata, WorkloadId
 from vpa_common.api.vpa import UpdateMode, Vpa
 from vpa_common.kube.client import ApiError
-from vpa_common.kube.leases import read_lease
 from vpa_common.kube.rate import TokenBucket
 from vpa_common.kube.resources import WEBHOOK_CONFIGURATIONS
 from vpa_common.runtime.loop import in_turns
-from vpa_common.runtime.settings import own_namespace
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_updater.actions import Actions
 from vpa_updater.confirmation import Confirmation
@@ -20,6 +18,7 @@ from vpa_updater.decisions import Action, Decision
 from vpa_updater.metrics import LastPass, Outcome, forget_vpa, timed
 from vpa_updater.planner import Plan, Planner
 from vpa_updater.room import Room
+from vpa_updater.webhook_check import WebhookCheck
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +57,8 @@ class Updater:
         self._began, outcomes = time.monotonic(), []
         with timed("total"):
             with timed("AdmissionInit"):
-                webhook_problem = await self._webhook_problem()
+                webhook = WebhookCheck(self._view.client, self._settings)
+                await webhook.problem()
             with timed("ListPods"):
                 self._planner.journal.forget_what_shows(self._view.pods.objects, time.time())
                 self._planner.backoff.forget_old(time.time())
@@ -66,15 +66,14 @@ class Updater:
             with timed("ListVPAs"):
                 work = list(self._view.controllers_by_vpa().items())
             with timed("FilterPods"):
-                random.shuffle(
-                    work
-                )  # So that a pass which runs out of time does not always skip the same VPAs.
+                # So that a pass which runs out of time does not always skip the same VPAs.
+                random.shuffle(work)
             with timed("EvictPods"):
                 room = self._planner.fresh_room()
                 async for key, controllers in in_turns(work):
                     if vpa := self._view.vpas.objects.get(key):
                         try:
-                            outcomes.append(await self._update(vpa, controllers, room, webhook_problem))
+                            outcomes.append(await self._update(vpa, controllers, room, webhook))
                         except Exception:
                             log.exception("Cannot update the pods of a VPA", extra={"vpa": "/".join(key)})
         self._last_pass.outcomes = [
@@ -96,7 +95,7 @@ class Updater:
         self._last_pass.rescues = list(outcomes.values())
 
     async def _update(
-        self, vpa: Vpa, controllers: list[WorkloadId], room: Room, webhook_problem: Why | None
+        self, vpa: Vpa, controllers: list[WorkloadId], room: Room, webhook: WebhookCheck
     ) -> Outcome:
         plan = Plan(self._planner, vpa, controllers, room, time.time())
         outcome, confirmation = Outcome(vpa, len(plan.pods)), Confirmation(self._view, vpa)
@@ -104,16 +103,13 @@ class Updater:
             outcome.note(decision.pod, *decision.whys)
             if decision.action is Action.HOLD:
                 continue
-            controller = decision.pod.controller
-            assert controller
-            why = None if decision.action is Action.UNBOOST else webhook_problem
-            if why := why or await confirmation.stale_pods(controller):
+            if why := await self._doubt(decision, plan, confirmation, webhook):
                 outcome.note(decision.pod, why)
                 continue
-            if not (await self._wait_for_turn(decision, outcome) and await confirmation.is_vpa_current()):
+            if not await self._wait_for_turn(decision, confirmation, outcome):
                 break
-            # Nothing may wait between this count of the pod's siblings and the request.
-            if why := await confirmation.stale_pods(controller) or plan.limit_now(decision):
+            # Nothing may wait between this last look and the request.
+            if why := await self._doubt(decision, plan, confirmation, webhook) or plan.objection(decision):
                 outcome.note(decision.pod, why)
                 continue
             outcome.tried[decision.action] += 1
@@ -124,7 +120,27 @@ class Updater:
         await self._say_why(outcome)
         return outcome
 
-    async def _wait_for_turn(self, decision: Decision, outcome: Outcome) -> bool:
+    @staticmethod
+    async def _doubt(
+        decision: Decision, plan: Plan, confirmation: Confirmation, webhook: WebhookCheck
+    ) -> Why | None:
+        why = None if decision.action is Action.UNBOOST else await webhook.problem()
+        return why or await confirmation.stale_pods(*plan.allowance.family(decision.pod))
+
+    async def _wait_for_turn(self, decision: Decision, confirmation: Confirmation, outcome: Outcome) -> bool:
+        """False if the work on this VPA must end. One that has changed is planned afresh in the next pass."""
+        try:
+            return (
+                await confirmation.is_vpa_current()
+                and await self._take_token(decision, outcome)
+                and await confirmation.is_vpa_current()
+            )
+        except ApiError as error:
+            log.warning("Cannot confirm the VPA %s: %s", "/".join(outcome.vpa.key), error)
+            outcome.note(decision.pod, Why(Reason.StaleCache, f"cannot confirm the VPA: {error}"))
+            return False
+
+    async def _take_token(self, decision: Decision, outcome: Outcome) -> bool:
         rate = self._eviction_rate if decision.action is Action.EVICT else self._resize_rate
         interval = self._settings.updater_interval
         is_in_time = time.monotonic() < self._began + max(interval, _SHORTEST_PASS_SECONDS)
@@ -167,27 +183,6 @@ class Updater:
             # While an update is making progress, pods that wait their turn are no cause for a warning.
             if not (outcome.done and reason in (Reason.EvictionTolerance, Reason.RateLimited)):
                 await self._actions.say_why(outcome.vpa, why, pod, outcome.held[reason])
-
-    async def _webhook_problem(self) -> Why | None:
-        settings = self._settings
-        if not settings.use_admission_controller_status:
-            return None
-        where = (
-            settings.admission_controller_status_lease_namespace or own_namespace(),
-            settings.admission_controller_status_lease_name,
-        )
-        try:
-            lease = await read_lease(self._view.client, *where)
-            problem = "does not exist" if lease is None else "is stale"
-        except ApiError as error:
-            lease, problem = None, f"can't be read: {error}"
-        if lease:
-            renewed = parse_time(lease["spec"].get("renewTime") or lease["metadata"].get("creationTimestamp"))
-            if time.time() - renewed < settings.admission_controller_status_lease_timeout:
-                return None
-        message = f"the webhook's Lease {'/'.join(where)} {problem}"
-        log.warning("Evicting and resizing nothing: %s", message)
-        return Why(Reason.WebhookUnavailable, message)
 
 
 def _is_updated(vpa: Vpa) -> bool:

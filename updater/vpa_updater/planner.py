@@ -12,15 +12,15 @@ from vpa_common.api.vpa import UpdateMode, Vpa
 from vpa_common.sizing.drift import Drift, DriftSettings, meets_eviction_requirements
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_common.sizing.sizer import Sizer, SizingSettings, qos_change
+from vpa_updater.allowance import Allowance
 from vpa_updater.assessment import Assessment, Assessor, by_priority
 from vpa_updater.backoff import Backoff
-from vpa_updater.budget import Budget
 from vpa_updater.contentment import Contentment
 from vpa_updater.decisions import Action, Decision, hold
-from vpa_updater.eviction import consider_eviction, protection
+from vpa_updater.eviction import consider_eviction, place_replacement
 from vpa_updater.journal import Journal
 from vpa_updater.rescue import consider_rescue
-from vpa_updater.resizing import Progress, consider_resize, describe_resize, progress_of, restarts
+from vpa_updater.resizing import Progress, consider_resize, describe_resize, progress_of
 from vpa_updater.room import Room
 from vpa_updater.settings import UpdaterSettings
 from vpa_updater.unboost import consider_unboost
@@ -49,7 +49,7 @@ class Planner:
             self.contentment.pop(old.key, None)
 
     def fresh_room(self) -> Room:
-        return Room(self.view.nodes.objects, self.view.pods_on)
+        return Room(self.view)
 
     def sizer(self, vpa: Vpa) -> Sizer:
         # The webhook's gate decides whether replacements are boosted, so allow for it whatever ours says.
@@ -86,9 +86,8 @@ class Plan:
         self, planner: Planner, vpa: Vpa, controllers: Sequence[WorkloadId], room: Room, now: float
     ) -> None:
         self.vpa, self._planner, self._room, self._now = vpa, planner, room, now
-        self._by_controller = {controller: self._live_pods(controller) for controller in controllers}
-        self.pods = [pod for pods in self._by_controller.values() for pod in pods]
-        self._budgets: dict[WorkloadId | None, Budget] = {}
+        self.allowance = Allowance(planner.view, planner.journal, planner.settings, vpa, controllers, now)
+        self.pods = self.allowance.pods
         self._sizer = planner.sizer(vpa)
 
     def decisions(self) -> Iterator[Decision]:
@@ -115,29 +114,24 @@ class Plan:
         for case in by_priority(due):
             yield self._within_limits(self._consider(case))
 
-    def limit_now(self, decision: Decision) -> Why | None:
-        """Counts the pod's siblings again: a rollout or a lost node may have taken some meanwhile."""
-        controller = decision.pod.controller
-        assert controller
-        self._budget(decision.pod).count(self._live_pods(controller), self._wanted_pods(controller))
-        return self._limit_on(decision)
+    def objection(self, decision: Decision) -> Why | None:
+        """Asks the caches again, just before acting. Rate limits can hold a decision for most of a pass."""
+        pod, view = decision.pod, self._planner.view
+        self.allowance.recount(pod)
+        if (why := self._limit_on(decision)) or decision.action is not Action.EVICT:
+            return why
+        # What this pass has given out is allowed for already, and may by now show in the caches too.
+        nodes = {node.key: node for name in (pod.node_name, decision.node) if (node := view.node(name))}
+        sizer, fixed_node = self._planner.sizer(self.vpa), view.placement(pod).fixed_node
+        again = place_replacement(decision, fixed_node, sizer, Room(view, nodes))
+        return again.whys[0] if again.action is Action.HOLD else None
 
     def take(self, decision: Decision, *, is_certain: bool = True) -> None:
         """A request that got no clear answer may have gone through, so it is charged for this pass."""
-        pod, journal = decision.pod, self._planner.journal
         self._room.take(decision)
-        self._budget(pod).take(pod)
+        self.allowance.take(decision, is_certain=is_certain)
         if decision.action is Action.EVICT and is_certain:
-            journal.evicted[pod.uid] = pod.key
             self._planner.backoff.note_eviction(self.vpa.metadata.uid, self.pods, decision, self._now)
-            if pod.controller and not pod.controller.is_built_in:
-                journal.note_headcount(pod.controller, len(self._by_controller[pod.controller]), self._now)
-
-    def _live_pods(self, controller: WorkloadId) -> list[Pod]:
-        evicted = self._planner.journal.evicted
-        return [
-            pod for pod in self._planner.view.governed_pods(self.vpa, controller) if pod.uid not in evicted
-        ]
 
     def _sort_out(
         self, assessor: Assessor, content: Contentment
@@ -215,51 +209,5 @@ class Plan:
         return Decision(decision.pod, Action.HOLD, (why, *decision.whys)) if why else decision
 
     def _limit_on(self, decision: Decision) -> Why | None:
-        planner, pod, budget = self._planner, decision.pod, self._budget(decision.pod)
-        if decision.action is Action.EVICT:
-            workload = planner.view.workload(pod.controller) if pod.controller else None
-            return (
-                planner.backoff.why_paused(self.vpa.metadata.uid, self._now)
-                or budget.too_few()
-                or budget.exhausted(pod)
-                or (budget.out_of_order(pod) if workload and workload.starts_in_order else None)
-            )
-        if restarts(pod, decision.containers):
-            if why := protection(pod):
-                return why
-        elif planner.settings.in_place_skip_disruption_budget:
-            return None
-        # A boost must end however few pods there are, and a pod under resize counts as down already.
-        too_few = None if decision.action is Action.UNBOOST else budget.too_few()
-        return too_few or (None if self._is_being_resized(pod) else budget.exhausted(pod))
-
-    def _is_being_resized(self, pod: Pod) -> bool:
-        return progress_of(pod, self._now) is Progress.UNDER_WAY or self._planner.journal.awaits_resize(pod)
-
-    def _is_down(self, pod: Pod) -> bool:
-        """An eviction marks a pod before it deletes it, and a killed updater's may be half done."""
-        return pod.is_disruption_target or self._is_being_resized(pod) or self._planner.view.lacks_node(pod)
-
-    def _budget(self, pod: Pod) -> Budget:
-        controller, settings = pod.controller, self._planner.settings
-        if controller not in self._budgets:
-            assert controller
-            self._budgets[controller] = Budget(
-                self._by_controller[controller],
-                self._wanted_pods(controller),
-                self.vpa.spec.update_policy.min_replicas or settings.min_replicas,
-                settings.eviction_tolerance,
-                self._is_down,
-            )
-        return self._budgets[controller]
-
-    def _wanted_pods(self, controller: WorkloadId) -> int:
-        view, live = self._planner.view, len(self._by_controller[controller])
-        workload = view.workload(controller)
-        stated = (workload.replicas if workload else None) or 0
-        if controller.kind == "Job":
-            return live  # Its pods finish.
-        if controller.is_built_in:
-            return stated
-        # A custom controller's scale is minutes old, if it has one.
-        return max(stated, live + view.unplaced_pods(controller), self._planner.journal.headcount(controller))
+        paused = self._planner.backoff.why_paused(self.vpa.metadata.uid, self._now)
+        return (paused if decision.action is Action.EVICT else None) or self.allowance.limit_on(decision)

@@ -3,30 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from vpa_common.api.annotations import RESCUED, SIZED_BY
+from vpa_common.api.annotations import RESCUED, SIZED_BY, original_containers
 from vpa_common.api.meta import Key
 from vpa_common.api.node import Node
 from vpa_common.api.pod import SIDES, Containers, Pod
-from vpa_common.api.quantity import SIZED_RESOURCES, Amounts, format_amount
-from vpa_common.sizing.quotas import quota_ceilings
-from vpa_common.sizing.reasons import Reason, Why
+from vpa_common.api.quantity import SIZED_RESOURCES, Amounts
+from vpa_common.sizing.quotas import less_a_spare_pod, quota_ceilings
 from vpa_common.sizing.rules import Ceiling, NamespaceRules
-from vpa_common.sizing.sizer import fits_in, requests_of
+from vpa_common.sizing.sizer import fits_in, free_on, held_by, requests_of, room_ceilings
 from vpa_updater.decisions import Action, Decision
-
-
-def held_by(pod: Pod) -> Amounts:
-    """During a resize a pod holds the greater of its two sizes, unless the new one can never fit."""
-    current = requests_of(pod, pod.current)
-    if pod.current is pod.spec.containers or (pod.resize and pod.resize.reason == "Infeasible"):
-        return current
-    wanted = requests_of(pod, pod.spec.containers)
-    return {resource: max(current[resource], wanted[resource]) for resource in SIZED_RESOURCES}
+from vpa_updater.view import View
 
 
 class Room:
-    def __init__(self, nodes: Mapping[Key, Node], pods_on: Mapping[str, Mapping[Key, Pod]]) -> None:
-        self._nodes, self._pods_on = nodes, pods_on
+    def __init__(self, view: View, nodes: Mapping[Key, Node] | None = None) -> None:
+        """With `nodes`, the others are as if they were not there."""
+        self._view, self._nodes = view, view.nodes.objects if nodes is None else nodes
         self._free: dict[str, dict[str, int]] = {}  # Worked out only for the nodes that are asked about.
         self._quota_given: Counter[tuple[str, str, str]] = Counter()
 
@@ -41,7 +33,7 @@ class Room:
     def nodes_for(self, pod: Pod, fixed_node: Node | None) -> Iterable[Node]:
         """The nodes that the scheduler could use, starting with the pod's own."""
         # For a running pod that is hard to place, only its own node is known to work.
-        is_tied = pod.node_name and (pod.spec.has_hidden_ties or pod.annotations.get(SIZED_BY) == RESCUED)
+        is_tied = pod.node_name and (pod.spec.has_hidden_ties or was_rescued(pod))
         own = fixed_node or self._nodes.get(("", pod.node_name))
         if own and own.admits(pod.spec):
             yield own
@@ -56,30 +48,26 @@ class Room:
         )
 
     def node_ceilings(self, pod: Pod, node: Node) -> tuple[Ceiling, ...]:
-        return tuple(
-            Ceiling(
-                "requests",
-                resource,
-                amount,
-                Why(
-                    Reason.NoRoom,
-                    f"node {node.name} has room for {format_amount(resource, max(amount, 0))} {resource}",
-                ),
-            )
-            for resource, amount in self.free_for(pod, node).items()
-        )
+        return room_ceilings(node.name, self.free_for(pod, node))
 
     def quota_ceilings(
         self, pod: Pod, rules: NamespaceRules, start: Containers, *, in_place: bool
     ) -> tuple[Ceiling, ...]:
-        """A replacement can be admitted while the old pod is still charged, so it gets no credit for that."""
+        """A replacement can be admitted while the old pod is still charged, so it gets no credit for that.
+
+        The old pod's share is then what a later rollout can use. Growth in place must leave such a share.
+        """
+        ceilings = quota_ceilings(rules.quotas, pod.spec, start)
+        if in_place and ceilings and self._view.needs_spare_pod(pod):
+            template = original_containers(pod.spec.containers, pod.annotations)
+            ceilings = less_a_spare_pod(ceilings, pod.spec, template)
         return tuple(
             each._replace(
                 amount=each.amount
                 - self._quota_given[pod.namespace, each.side, each.resource]
                 + (pod.spec.total(pod.current, each.side, each.resource) if in_place else 0)
             )
-            for each in quota_ceilings(rules.quotas, pod.spec, start)
+            for each in ceilings
         )
 
     def take(self, decision: Decision) -> None:
@@ -99,9 +87,10 @@ class Room:
 
     def _free_on(self, node: Node) -> dict[str, int]:
         if (free := self._free.get(node.name)) is None:
-            holdings = [held_by(pod) for pod in self._pods_on.get(node.name, {}).values()]
-            free = self._free[node.name] = {
-                resource: amount - sum(held[resource] for held in holdings)
-                for resource, amount in node.allocatable.items()
-            }
+            pods = self._view.pods_on.get(node.name, {}).values()
+            free = self._free[node.name] = free_on(node, pods)
         return free
+
+
+def was_rescued(pod: Pod) -> bool:
+    return pod.annotations.get(SIZED_BY) == RESCUED

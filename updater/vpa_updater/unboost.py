@@ -9,7 +9,7 @@ from vpa_common.sizing.reasons import Reason
 from vpa_common.sizing.sizer import Sizer, resize_obstacle
 from vpa_updater.assessment import Assessment
 from vpa_updater.decisions import Action, Decision, hold
-from vpa_updater.resizing import Progress, progress_of
+from vpa_updater.resizing import Progress, describe_resize, progress_of
 from vpa_updater.room import Room
 
 
@@ -17,12 +17,15 @@ def consider_unboost(case: Assessment, sizer: Sizer, room: Room, now: float) -> 
     """A boost that the VPA no longer asks for has run its time too."""
     pod, spec = case.pod, sizer.spec
     boosted = boosted_containers(pod.annotations)
-    if pod.ready_since is None or progress_of(pod, now) is not Progress.IDLE:
+    if pod.ready_since is None:
         return Decision(pod, Action.HOLD)
     durations = {name: boost.duration_seconds if (boost := spec.boost_for(name)) else 0 for name in boosted}
     expired = tuple(name for name in boosted if now - pod.ready_since >= durations[name])
     if not expired:
         return Decision(pod, Action.HOLD)
+    # One that is stuck is replaced by ours, which starts from what the pod really has.
+    if progress_of(pod, now) in (Progress.UNDER_WAY, Progress.DEFERRED):
+        return hold(pod, Reason.ResizePending, f"its startup boost stays while {describe_resize(pod)}")
     advice = case.on_node if spec.mode.resizes else case.at_admission
     entries = {
         name: entry

@@ -1,6 +1,6 @@
 """The cluster as the updater sees it: the shared caches, and pods by controller and by node."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.pod import Pod
@@ -43,16 +43,25 @@ class View(RuledCluster):
                     found.setdefault(vpa.key, []).append(controller)
         return found
 
-    def unplaced_pods(self, controller: WorkloadId) -> int:
-        return sum(
-            not (pod.node_name or pod.is_deleted) for pod in self._by_controller.get(controller, {}).values()
-        )
+    def keeper_of(self, controller: WorkloadId) -> WorkloadId:
+        """What says how many pods there should be. A Deployment's can be in several ReplicaSets."""
+        found = self.workload(controller) if controller.kind == "ReplicaSet" else None
+        owner = found.controller if found else None
+        is_deployment = owner and owner.kind == "Deployment" and owner.is_built_in and self.workload(owner)
+        return owner if owner and is_deployment else controller
+
+    def needs_spare_pod(self, pod: Pod) -> bool:
+        keeper = self.workload(self.keeper_of(pod.controller)) if pod.controller else None
+        return bool(keeper and keeper.needs_spare_pod)
+
+    def pods_of(self, controller: WorkloadId) -> Iterable[Pod]:
+        return self._by_controller.get(controller, {}).values()
 
     def governed_pods(self, vpa: Vpa, controller: WorkloadId) -> Iterator[Pod]:
         """The live pods that have a node. `vpa` may be an earlier version than the cached one."""
         owners, verdicts = self.index.owners(controller), dict[int, bool]()
         labels_matter = any(not owner.is_built_in for owner in owners)
-        for pod in self._by_controller.get(controller, {}).values():
+        for pod in self.pods_of(controller):
             if pod.node_name and not pod.is_deleted:
                 kind = id(pod.labels) if labels_matter else 0
                 if (is_governed := verdicts.get(kind)) is None:

@@ -87,6 +87,8 @@ class PodSpec(msgspec.Struct, frozen=True, weakref=True):
     runs_to_completion: bool = False
     # A volume, a device, a host port or a rule about other pods narrows its nodes in ways that we can't see.
     has_hidden_ties: bool = False
+    # Some of those may rule out even a new, empty node: a volume, a device, or a pod that it must be near.
+    may_refuse_new_node: bool = False
 
     def total(self, containers: Iterable[Container], side: Side, resource: str) -> int:
         """What the scheduler and a quota charge for the pod, if it had these containers."""

@@ -262,6 +262,7 @@ def _shared_spec(data: bytes) -> PodSpec:
             _container(each, Role.SIDECAR if each.restart_policy == "Always" else Role.INIT, index)
         )
     pod_resources, node_selector = _resources(wire.resources), wire.node_selector or {}
+    may_refuse_new_node = _may_refuse_new_node(wire, containers)
     return PodSpec(
         containers=tuple(containers),
         pod_resources=pod_resources if any(pod_resources) else None,
@@ -273,20 +274,30 @@ def _shared_spec(data: bytes) -> PodSpec:
         has_deadline=wire.active_deadline_seconds is not None,
         is_windows=(wire.os.name if wire.os else node_selector.get("kubernetes.io/os")) == "windows",
         runs_to_completion=wire.restart_policy in ("Never", "OnFailure"),
-        has_hidden_ties=_has_hidden_ties(wire, containers),
+        has_hidden_ties=may_refuse_new_node or _avoids_other_pods(wire),
+        may_refuse_new_node=may_refuse_new_node,
     )
 
 
-def _has_hidden_ties(wire: _Spec, containers: list[Container]) -> bool:
-    about_pods = (wire.affinity.pod_affinity, wire.affinity.pod_anti_affinity) if wire.affinity else ()
+def _may_refuse_new_node(wire: _Spec, containers: list[Container]) -> bool:
     return bool(
         wire.resource_claims
         or any(volume.persistent_volume_claim or volume.ephemeral for volume in wire.volumes or ())
-        or any(port.host_port for each in wire.containers or () for port in each.ports or ())
-        or any(rule and rule.required_during_scheduling_ignored_during_execution for rule in about_pods)
-        or any(rule.when_unsatisfiable == "DoNotSchedule" for rule in wire.topology_spread_constraints or ())
+        or _is_required(wire.affinity.pod_affinity if wire.affinity else None)
         or any("/" in name or "hugepages" in name for each in containers for name in each.resources.requests)
     )
+
+
+def _avoids_other_pods(wire: _Spec) -> bool:
+    return (
+        any(port.host_port for each in wire.containers or () for port in each.ports or ())
+        or _is_required(wire.affinity.pod_anti_affinity if wire.affinity else None)
+        or any(rule.when_unsatisfiable == "DoNotSchedule" for rule in wire.topology_spread_constraints or ())
+    )
+
+
+def _is_required(rule: _PodAffinity | None) -> bool:
+    return bool(rule and rule.required_during_scheduling_ignored_during_execution)
 
 
 @shared(_SHARED_PARTS, lambda spec_json, applied: len(spec_json) + sum(map(len, applied)))

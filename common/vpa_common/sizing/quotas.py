@@ -53,16 +53,26 @@ def replacement_refusal(
     return None
 
 
+def less_a_spare_pod(ceilings: Iterable[Ceiling], pod: PodSpec, template: Containers) -> tuple[Ceiling, ...]:
+    """For a workload whose rollouts would hang if its pods grew into the last of a quota."""
+    return tuple(
+        each._replace(
+            amount=each.amount - pod.total(template, each.side, each.resource),
+            why=Why(each.why.reason, f"{each.why.message}, after room for a rollout's extra pod"),
+        )
+        for each in ceilings
+    )
+
+
 def recounted(quota: ResourceQuota, pods: Iterable[Pod]) -> ResourceQuota:
-    """Charged for at least these pods. Just after a deletion, its status can leave out the newest ones."""
+    """Charged for just these pods' CPU and memory, whatever its status says."""
     specs = [pod.spec for pod in pods if _covers(quota, pod.spec, is_best_effort=False)]
     used = dict(quota.status.used)
     for name, side, resource, _ in _free(quota):
         if resource in SIZED_RESOURCES:
-            counted = Quantity.of(
+            used[name] = Quantity.of(
                 resource, sum(each.total(each.containers, side, resource) for each in specs)
             )
-            used[name] = max(used.get(name, counted), counted, key=lambda each: each.nano)
     return replace(quota, status=replace(quota.status, used=used))
 
 

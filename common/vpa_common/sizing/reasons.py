@@ -85,6 +85,10 @@ class Reason(Enum):
         "As many pods are down, unready or being resized as `--eviction-tolerance` allows.",
         "It resumes as pods become Ready.",
     )
+    RolloutPending = (
+        "The template has changed since the pod was made, so an eviction would roll that change out.",
+        "Finish or undo the rollout. An in-place mode resizes the pod meanwhile.",
+    )
     DisruptionBudget = (
         "A PodDisruptionBudget refused the eviction.",
         "Loosen it. On a DaemonSet, only an integer `minAvailable` allows any disruption.",

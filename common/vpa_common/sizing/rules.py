@@ -1,6 +1,6 @@
 """What the API server and the scheduler would hold against a pod's resources."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from vpa_common.api.namespace_rules import LimitRangeItem, ResourceQuota
@@ -59,6 +59,21 @@ class Constraints(NamedTuple):
                     Reason.PodLevelResources,
                     f"the pod's own {side} hold {format_amount(resource, most)} {resource}",
                 )
+
+
+def default_limit_refusal(limit_ranges: Iterable[LimitRangeItem], template: Containers) -> Why | None:
+    """A default limit that is newer than a pod makes its replacement invalid, if it is below the request."""
+    for item in limit_ranges:
+        for resource, default in item.default.items() if item.type == "Container" else ():
+            for container in template:
+                requests, limits = container.resources
+                if resource not in limits and requests.get(resource, 0) > default.amount(resource):
+                    return Why(
+                        Reason.LimitRange,
+                        f"a LimitRange's default limit of {default} {resource} is below the request of "
+                        f"container {container.name}",
+                    )
+    return None
 
 
 def _limit_range(

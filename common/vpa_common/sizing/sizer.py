@@ -1,6 +1,6 @@
 """What a new pod gets, and what a running one should have. The webhook and the updater share both."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,6 +48,38 @@ def requests_of(pod: Pod, containers: Containers) -> dict[str, int]:
     return {resource: pod.spec.total(containers, "requests", resource) for resource in SIZED_RESOURCES}
 
 
+def held_by(pod: Pod) -> Amounts:
+    """During a resize a pod holds the greater of its two sizes, unless the new one can never fit."""
+    current = requests_of(pod, pod.current)
+    if pod.current is pod.spec.containers or (pod.resize and pod.resize.reason == "Infeasible"):
+        return current
+    wanted = requests_of(pod, pod.spec.containers)
+    return {resource: max(current[resource], wanted[resource]) for resource in SIZED_RESOURCES}
+
+
+def free_on(node: Node, pods: Iterable[Pod]) -> dict[str, int]:
+    holdings = list(map(held_by, pods))
+    return {
+        resource: amount - sum(held[resource] for held in holdings)
+        for resource, amount in node.allocatable.items()
+    }
+
+
+def room_ceilings(node_name: str, room: Amounts) -> tuple[Ceiling, ...]:
+    return tuple(
+        Ceiling(
+            "requests",
+            resource,
+            amount,
+            Why(
+                Reason.NoRoom,
+                f"node {node_name} has room for {format_amount(resource, max(amount, 0))} {resource}",
+            ),
+        )
+        for resource, amount in room.items()
+    )
+
+
 def fits_in(requests: Amounts, room: Amounts) -> bool:
     return all(requests[resource] <= amount for resource, amount in room.items())
 
@@ -84,11 +116,11 @@ class Sizer:
     boosts: bool = False
 
     def new_pod(
-        self, pod: Pod, advice: Advice, fixed_node: Node | None, quota: tuple[Ceiling, ...]
+        self, pod: Pod, advice: Advice, fixed_node: Node | None, room: tuple[Ceiling, ...]
     ) -> NewPodSize:
         """What a pod from the same template as `pod` gets at admission."""
         template = original_containers(pod.spec.containers, pod.annotations)
-        ceilings = quota + (self._node_share(fixed_node) if fixed_node else ())
+        ceilings = room + (self._node_share(fixed_node) if fixed_node else ())
         size = self._from_template(pod, template, advice, ceilings)
         if not fixed_node and (largest := self._largest_node(pod, requests_of(pod, size.starting))):
             size = self._from_template(pod, template, advice, ceilings + largest)
