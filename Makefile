@@ -16,8 +16,9 @@ install: .venv/.installed
 demo: install
 	$(BIN)/vpa demo
 
+# One process runs the tests that need a cluster, one at a time, while the other runs the rest.
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup
 
 lint: install
 	$(BIN)/ruff check .

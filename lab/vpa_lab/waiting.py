@@ -34,4 +34,4 @@ def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 60) 
         if time.monotonic() >= deadline:
             raise WaitTimeoutError(f"Waited {timeout:g} s for {what}. The last try {last}.") from cause
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.2)
+        pause = min(pause * 1.2, 0.2)

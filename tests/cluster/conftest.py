@@ -1,13 +1,25 @@
 """One lab for the whole run, and a clean namespace in it for each test."""
 
+import os
 import re
 import secrets
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from tests.cluster.scene import ALL_GATES, FAST_RECOMMENDER, FAST_UPDATER, Scene, start_webhook
 from vpa_lab.lab import Lab
+
+# The control plane is small here, so it can trade memory for less garbage collection.
+os.environ.setdefault("GOGC", "400")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.xdist_group("cluster"))
 
 
 @pytest.fixture(scope="session")
