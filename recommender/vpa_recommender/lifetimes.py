@@ -8,6 +8,8 @@ from vpa_common.aggregation.store import Restored
 from vpa_common.api.meta import WorkloadId
 from vpa_common.sizing.groups import Scope
 
+_SLACK_SECONDS = 600  # A checkpoint is up to an interval behind.
+
 
 @dataclass(slots=True)
 class GroupState:
@@ -59,12 +61,13 @@ class Lifetimes:
         series = self._store.rows.get(workload, {}).values()
         self._drop_unfed([rows[Restored(vpa_name)] for rows in series if Restored(vpa_name) in rows])
 
-    def drop_measured(self, workload: WorkloadId) -> None:
-        """All that we measured ourselves."""
-        for by_labels in list(self._store.rows.get(workload, {}).values()):
-            for labels, row in list(by_labels.items()):
-                if not isinstance(labels, Restored):
-                    self._feeds.start_over(row)
+    def drop_repeats_of(self, restored_row: int) -> None:
+        """What we measured ourselves within the time that a checkpoint spans."""
+        store, key = self._store, self._store.keys[restored_row]
+        first, last = store.first[restored_row] - _SLACK_SECONDS, store.last[restored_row] + _SLACK_SECONDS
+        for labels, row in list(store.rows[key.workload][key.container, key.scope].items()):
+            if not isinstance(labels, Restored) and first <= store.first[row] and store.last[row] <= last:
+                self._feeds.start_over(row)
 
     def drop_expired(self, now: float, window: Callable[[WorkloadId, str], float]) -> None:
         """A container that has no pod, and no sample within its window. Groups have their own retention."""

@@ -114,9 +114,10 @@ class Restorer:
                 if saved.saved_at > newest[series][0] if series in newest else self._store.find(key) is None:
                     newest[series] = saved.saved_at, self._put(vpa, key, saved, now), saved.open_peaks
         # We measured these pods while another recommender served them, so its checkpoint repeats our samples.
-        is_handed_over = is_first and newest and vpa.key in self.served_elsewhere
+        is_handed_over = is_first and vpa.key in self.served_elsewhere
         if is_handed_over and not any(target == vpa.target for _, target in self.restored):
-            self._lifetimes.drop_measured(vpa.target)
+            for _, row, _ in newest.values():
+                self._lifetimes.drop_repeats_of(row)
         await self._resume(newest.values(), now)
         self.restored.add((vpa.key, vpa.target))
         self.served_elsewhere.discard(vpa.key)
