@@ -8,7 +8,7 @@ import numpy as np
 from vpa_common.aggregation.feeds import Feeds
 from vpa_common.api.meta import Key
 from vpa_recommender.quality import Quality
-from vpa_recommender.sources.usage import PodUsage, UsageSource
+from vpa_recommender.sources.usage import NO_SAMPLE, PodUsage, UsageSource
 from vpa_recommender.tracker import Tracked, Tracker
 
 _BATCH = 20_000
@@ -40,9 +40,10 @@ def _join(pods: Iterable[PodUsage], tracked: Mapping[Key, Tracked], batch: list[
             starts = zip(pod.spec.containers, pod.container_starts, strict=True)
             too_new = [container.name for container, started in starts if sampled < started]
         for name, cpu, memory in containers if sampled >= pod.start_time else ():
-            if name not in too_new:
+            # A container that runs has a working set, so a zero there is a source's word for no data.
+            if name not in too_new and (memory or cpu):
                 for feed in known.feeds.get(name, ()):
-                    batch += (feed, sampled, cpu, memory)
+                    batch += (feed, sampled, cpu, memory or NO_SAMPLE)
 
 
 def _add(batch: list[float], feeds: Feeds, quality: Quality) -> None:

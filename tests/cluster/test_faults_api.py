@@ -195,7 +195,9 @@ def test_a_repeated_or_older_sample_counts_once(scene, proxied):
 
 
 @pytest.mark.parametrize(
-    "usage", [("-5", "-1Gi"), ("1e9", "7Ei"), ("1e999", "9" * 400), ("NaN", "lots")], ids=lambda pair: pair[0]
+    "usage",
+    [("0", "0"), ("-5", "-1Gi"), ("1e9", "7Ei"), ("1e999", "9" * 400), ("NaN", "lots")],
+    ids=lambda pair: pair[0],
 )
 def test_impossible_values_are_not_samples(scene, proxied, usage):
     scene.use(usage, a=("1", "1Gi"))
