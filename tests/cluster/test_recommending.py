@@ -269,6 +269,10 @@ def test_an_hpa_on_the_utilisation_of_a_controlled_resource_is_named(scene):
     hpa({"type": "Utilization", "averageUtilization": 70})
     scene.vpa(mode="Initial")
     assert "scaler" in scene.says("HpaConflict")
+    (below,) = scene.api.list("ReplicaSet", scene.namespace)
+    scene.vpa("ReplicaSet", name="below", target=below["metadata"]["name"], mode="Initial")
+    assert "scaler" in scene.says("HpaConflict", "below")
+    scene.api.delete("VerticalPodAutoscaler", "below", scene.namespace)
     scene.edit_vpa(
         resourcePolicy={"containerPolicies": [{"containerName": "*", "controlledResources": ["memory"]}]}
     )

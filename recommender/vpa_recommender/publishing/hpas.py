@@ -1,5 +1,7 @@
 """The slim HorizontalPodAutoscaler: what it scales, and by the utilisation of which requests."""
 
+from collections.abc import Callable, Iterable
+
 import msgspec
 
 from vpa_common.api.codec import Wire, decoder
@@ -11,6 +13,26 @@ class Hpa(msgspec.Struct, frozen=True, gc=False):
     key: Key
     target: WorkloadId
     utilisation_of: tuple[tuple[str, str], ...]  # Resource and container; an empty container means all.
+
+
+class HpaIndex:
+    """An HPA and a VPA can share pods from different levels, such as an operator and its StatefulSet."""
+
+    def __init__(self, hpas: Iterable[Hpa], owners: Callable[[WorkloadId], list[WorkloadId]]) -> None:
+        """`owners` gives a workload and those above it."""
+        self._owners = owners
+        self._at_or_below: dict[WorkloadId, list[Hpa]] = {}
+        for hpa in hpas:
+            for workload in owners(hpa.target):
+                self._at_or_below.setdefault(workload, []).append(hpa)
+
+    def sharing_pods_with(self, target: WorkloadId) -> list[Hpa]:
+        return [
+            hpa
+            for workload in self._owners(target)
+            for hpa in self._at_or_below.get(workload, ())
+            if workload in (target, hpa.target)
+        ]
 
 
 class _Target(Wire):

@@ -10,7 +10,6 @@ from vpa_common.api.codec import parse_time
 from vpa_common.api.meta import Key
 from vpa_common.api.vpa import Condition, UnreadableVpa, Vpa
 from vpa_common.kube.cluster import Cluster
-from vpa_common.kube.indexes import index_by
 from vpa_common.kube.resources import HPAS
 from vpa_common.runtime.loop import in_turns
 from vpa_common.sizing.reasons import Reason
@@ -23,7 +22,7 @@ from vpa_recommender.publishing.conditions import (
     warning,
     why_nothing_is_recommended,
 )
-from vpa_recommender.publishing.hpas import decode_hpa
+from vpa_recommender.publishing.hpas import Hpa, HpaIndex, decode_hpa
 from vpa_recommender.publishing.publisher import Publisher
 from vpa_recommender.publishing.recommending import Entries, Recommending, no_lower_than
 from vpa_recommender.quality import Quality
@@ -61,8 +60,7 @@ class Statuses:
         self._workers = settings.update_worker_count
         self._storage_conditions = storage_conditions
         self._publisher, self._metrics = Publisher(cluster), VpaMetrics(settings.max_group_metrics)
-        hpas = cluster.watch(HPAS, decode_hpa, needed_for="warnings about HPAs")
-        self._hpas = index_by(hpas, lambda hpa: hpa.target)
+        self._hpas = cluster.watch(HPAS, decode_hpa, needed_for="warnings about HPAs")
         self._progress: dict[Key, _Progress] = {}
 
     def note_oom(self, vpa: Key, series: Series) -> None:
@@ -72,6 +70,7 @@ class Statuses:
         self._progress = {vpa.key: self._progress.get(vpa.key) or _Progress() for vpa in vpas}
         estimates, reports = await self._estimate(vpas), list[Report]()
         self._quality.start_over()
+        hpas = HpaIndex(self._hpas.objects.values(), self._cluster.index.owners)
 
         async def update_one(vpa: Vpa) -> None:
             progress, pods, now = self._progress[vpa.key], members.get(vpa.key) or Members(), time.time()
@@ -83,7 +82,7 @@ class Statuses:
             ):
                 of_vpa = no_lower_than(of_vpa, shown.entries)
             entries = await self._entries(vpa, pods, of_vpa, progress, progress.published_for != basis)
-            conditions = [*self._conditions(vpa, pods, entries), *stored]
+            conditions = [*self._conditions(vpa, pods, entries, hpas.sharing_pods_with(vpa.target)), *stored]
             reports.append(Report(vpa, entries, conditions))
             self._quality.note(vpa, list(pods.containers), entries[None], pods.pods)
             await self._publisher.publish(vpa, entries, conditions, now)
@@ -120,11 +119,10 @@ class Statuses:
         items = self._recommending.entries(vpa, pods.containers, estimates, groups, shown, progress.after_oom)
         return {scope: entries async for scope, entries in in_turns(items)}
 
-    def _conditions(self, vpa: Vpa, pods: Members, entries: Entries) -> Iterator[Condition]:
+    def _conditions(self, vpa: Vpa, pods: Members, entries: Entries, hpas: list[Hpa]) -> Iterator[Condition]:
         yield stated(
             PROVIDED, None if entries[None] else why_nothing_is_recommended(vpa, pods, self.metrics_problem)
         )
-        hpas = self._hpas.get(vpa.target, {}).values()
         yield from map(warning, findings(vpa, pods, self._target_problem(vpa, pods), hpas))
 
     def _target_problem(self, vpa: Vpa, pods: Members) -> str | None:
