@@ -66,6 +66,10 @@ def _wanted(workload: Object) -> int:
     return int(workload["spec"].get("replicas", workload["status"].get("desiredNumberScheduled", 0)))
 
 
+def _least_ready(wanted: int) -> int:
+    return wanted - max(int(wanted * TOLERANCE), 1)
+
+
 def _connect(kubeconfig: Path) -> Background:
     config = json.loads(kubeconfig.read_text())
     cluster = config["clusters"][0]["cluster"]
@@ -138,13 +142,17 @@ class Audit:
             wanted = min(earlier, wanted)
         left = sum(_owner(each) == _owner(pod) for each in others)
         excused = sum(loss.owner == _owner(pod) for loss in raced)
-        needed = wanted - max(int(wanted * TOLERANCE), 1)
-        self._check("the tolerance", pod, action, left, excused, needed)
+        self._check("the tolerance", pod, action, left, excused, _least_ready(wanted))
+        app = next(each for each in APPS if each.name == _app(pod))
+        left = sum(_app(each) == app.name for each in others)
+        excused = sum(loss.app == app.name for loss in raced)
+        if app.kind == "Deployment":
+            self._check(
+                "a whole Deployment's tolerance", pod, action, left, excused, _least_ready(app.replicas)
+            )
         # Kubernetes does not charge a resize to a PodDisruptionBudget.
-        if action == "evicted" and (needed := next(a.min_available for a in APPS if a.name == _app(pod))):
-            left = sum(_app(each) == _app(pod) for each in others)
-            excused = sum(loss.app == _app(pod) for loss in raced)
-            self._check("a disruption budget", pod, action, left, excused, needed)
+        if action == "evicted" and app.min_available:
+            self._check("a disruption budget", pod, action, left, excused, app.min_available)
 
     def _check(self, limit: str, pod: Object, action: str, left: int, excused: int, needed: int) -> None:
         if left + excused < needed:
