@@ -29,7 +29,7 @@ def _decode_pods(data: bytes) -> list[Pod] | None:
     if listed.metadata.next_page:
         return None
     try:
-        return [pod for pod in map(decode_pod, listed.items or ()) if not pod.is_deleted]
+        return list(map(decode_pod, listed.items or ()))
     except ValueError:
         return None  # One unreadable pod must not stop the others from being sized.
 
@@ -56,7 +56,7 @@ class Lookups:
         )
 
     async def pods(self, namespace: str) -> list[Pod] | None:
-        """The live pods as of one moment, or None if they are too many to read during a review."""
+        """The unfinished pods as of one moment, or None if they are too many to read during a review."""
         return await self._object(
             PODS.path(namespace), _decode_pods, {"limit": str(_MOST_PODS), "fieldSelector": UNFINISHED_PODS}
         )

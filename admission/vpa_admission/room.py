@@ -63,9 +63,10 @@ class RoomForPod:
         # Just after a deletion a quota's status can leave out the newest pods, and still charge for old ones.
         if pods is None:  # So siblings that have not started keep a share.
             return self._shares(quotas, missing, keeps_spare=self._surging is not None)
-        counted = [recounted(each, pods) for each in quotas]
+        live = [each for each in pods if not each.is_deleted]
+        counted = [recounted(each, live) for each in quotas]
         return self._shares(quotas, missing, keeps_spare=False) + self._shares(
-            counted, missing, keeps_spare=self._must_leave_a_spare(pods)
+            counted, missing, keeps_spare=self._must_leave_a_spare(live)
         )
 
     def _must_leave_a_spare(self, pods: Sequence[Pod]) -> bool:
@@ -75,7 +76,7 @@ class RoomForPod:
         return sum(selector.matches(each.labels.get) for each in pods) < (self._surging.replicas or 0)
 
     def _siblings(self, pods: Sequence[Pod]) -> int:
-        return sum(each.controller == self._pod.controller for each in pods)
+        return sum(each.controller == self._pod.controller and not each.is_deleted for each in pods)
 
     def _missing(self, siblings: int) -> int:
         return max(self._replicas - siblings, 1)

@@ -64,6 +64,18 @@ def test_a_stuck_resize_falls_back_to_one_eviction(scene, services, outcome, sin
     assert scene.evictions() == 2
 
 
+@pytest.mark.parametrize(("mode", "outcome"), [("InPlaceOrRecreate", "Deferred"), ("InPlace", "Infeasible")])
+def test_a_resize_that_is_no_longer_wanted_is_withdrawn(scene, mode, outcome):
+    scene.workload()
+    before = scene.uids()
+    scene.lab.kubelets.set_resize_outcome(scene.namespace, outcome)
+    scene.vpa_at(TARGET, mode=mode)
+    scene.sized(2, memory="600Mi")
+    scene.set_status(entry({"memory": "100Mi"}))
+    scene.sized(2, memory="100Mi")
+    assert scene.uids() == before
+
+
 @pytest.mark.parametrize(("outcome", "since", "begun"), [("Deferred", 200, 2), ("InProgress", 3000, 1)])
 def test_a_resize_that_is_not_yet_overdue_is_waited_for(scene, services, outcome, since, begun):
     scene.workload()

@@ -21,8 +21,14 @@ class Planning:
         node = {"metadata": {"name": name, "labels": labels or {}}, "spec": spec, "status": status}
         self.view.nodes._store(json.dumps(node).encode())
 
-    def put_workload(self, kind, **spec):
-        workload = {"metadata": {"name": "web", "namespace": "default"}, "spec": spec}
+    def put_workload(self, kind, name="web", owner=None, **spec):
+        owners = (
+            [{"apiVersion": "apps/v1", "kind": owner, "name": "web", "controller": True}] if owner else []
+        )
+        workload = {
+            "metadata": {"name": name, "namespace": "default", "ownerReferences": owners},
+            "spec": spec,
+        }
         self.view.workloads[kind]._store(json.dumps(workload).encode())
 
     def put_pod(self, name, node, cpu="100m", status=READY, **details):

@@ -1,6 +1,5 @@
 """A pod that was content in one pass is judged again as soon as anything that it rested on changes."""
 
-
 import pytest
 
 from tests.unit import builders

@@ -1,6 +1,5 @@
 """The updater's budget and its backoff."""
 
-
 import pytest
 
 from tests.unit import builders

@@ -5,6 +5,7 @@ import pytest
 from tests.unit import builders
 from tests.unit.planning import READY, Planning
 from vpa_common.api.annotations import BOOST_PREFIX, RESCUED, SIZED_BY
+from vpa_common.api.workload import Workload
 from vpa_common.sizing.reasons import Reason
 from vpa_common.sizing.sizer import SizingSettings
 from vpa_updater.decisions import Action
@@ -21,6 +22,62 @@ def test_a_ready_sibling_whose_node_has_gone_counts_as_down(siblings_node, evict
     cluster.put_pod("web-0", "here")
     cluster.put_pod("web-1", siblings_node)
     cluster.put_vpa(TARGET)
+    assert cluster.evicted() == evicted
+
+
+def mid_rollout(replicas, new_pods_status):
+    """A Deployment with as many old pods as new ones, which are on target."""
+    cluster, half = Planning(), max(replicas // 2, 1)
+    cluster.put_node("a")
+    cluster.put_workload("Deployment", replicas=replicas)
+    for name, cpu, status in (("old", "100m", READY), ("new", "500m", new_pods_status)):
+        cluster.put_workload("ReplicaSet", name, "Deployment", replicas=half)
+        for number in range(half):
+            cluster.put_pod(f"{name}-{number}", "a", cpu, status, owner=("ReplicaSet", name))
+    return cluster
+
+
+@pytest.mark.parametrize("status", [READY, UNREADY], ids=["ready", "unready"])
+def test_a_rollouts_extra_pod_does_not_count_towards_min_replicas(status):
+    cluster = mid_rollout(1, status)
+    cluster.put_vpa(TARGET, kind="Deployment")
+    assert cluster.evicted() == []
+
+
+def test_a_vpa_for_one_of_a_deployments_replicasets_counts_that_one():
+    cluster = mid_rollout(4, READY)
+    cluster.put_vpa(TARGET, targetRef={"kind": "ReplicaSet", "name": "old"})
+    assert cluster.evicted() == ["old-0"]
+
+
+@pytest.mark.parametrize(("replicas", "evicted"), [(3, ["web-0"]), (1, [])])
+def test_a_first_pod_that_keeps_the_others_from_being_made_is_replaced(replicas, evicted):
+    cluster = Planning()
+    cluster.put_node("a")
+    cluster.put_workload("StatefulSet", replicas=replicas, podManagementPolicy="OrderedReady")
+    cluster.put_pod("web-0", "a", status=UNREADY, owner=("StatefulSet", "web"))
+    cluster.put_vpa(TARGET, kind="StatefulSet")
+    assert cluster.evicted() == evicted
+
+
+def test_an_ordered_statefulset_loses_one_ready_pod_at_a_time_in_any_order():
+    cluster = Planning()
+    cluster.put_node("a")
+    cluster.put_workload("StatefulSet", replicas=4, podManagementPolicy="OrderedReady")
+    for ordinal in range(4):
+        cluster.put_pod(f"web-{ordinal}", "a", f"{100 - ordinal}m", owner=("StatefulSet", "web"))
+    cluster.put_vpa(TARGET, kind="StatefulSet")
+    assert cluster.evicted() == ["web-3"]
+
+
+@pytest.mark.parametrize(("kind", "evicted"), [("ReplicaSet", []), ("StatefulSet", ["web-0"])])
+def test_on_a_named_node_a_replacement_that_does_not_wait_must_fit_beside_the_old_pod(kind, evicted):
+    cluster = Planning()
+    cluster.put_node("a", cpu="1")
+    cluster.put_workload(kind, replicas=2, template={"spec": {"nodeName": "a"}})
+    for name in ("web-0", "web-1"):
+        cluster.put_pod(name, "a", "300m", owner=(kind, "web"))
+    cluster.put_vpa(TARGET, kind=kind)
     assert cluster.evicted() == evicted
 
 
@@ -94,6 +151,15 @@ def test_a_controller_without_a_scale_is_waited_for_until_its_pods_are_back():
     for number in (0, 1):
         cluster.put(number, "500m", uid=f"new-{number}")
     assert cluster.evicted() == ["web-2", "web-3"]
+
+
+def test_a_scale_that_was_lowered_outranks_the_pods_that_there_were():
+    cluster = OperatorsPods()
+    (vpa,) = cluster.view.vpas.objects.values()
+    cluster.view.scales.found[vpa.target] = Workload("default", "web", replicas=4)
+    assert cluster.evicted() == ["web-0", "web-1"]
+    cluster.view.scales.found[vpa.target] = Workload("default", "web", replicas=2)
+    assert cluster.evicted() == ["web-2"]
 
 
 @pytest.mark.parametrize(

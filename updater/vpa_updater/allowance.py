@@ -1,6 +1,7 @@
 """Whether a pod's workload can spare it just now: its replicas, its tolerance, its order and its rollout."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from vpa_common.api.meta import WorkloadId
 from vpa_common.api.pod import Pod
@@ -15,8 +16,15 @@ from vpa_updater.settings import UpdaterSettings
 from vpa_updater.view import View
 
 
+class Family(NamedTuple):
+    """Pods that share a budget."""
+
+    keeper: WorkloadId  # It says how many there should be.
+    controllers: list[WorkloadId]
+
+
 class Allowance:
-    """For one VPA in one pass. Pods share a budget if they share a keeper (see `View.keeper_of`)."""
+    """For one VPA in one pass. A pod draws on the budgets of its controller and of its Deployment."""
 
     def __init__(
         self,
@@ -28,62 +36,74 @@ class Allowance:
         now: float,
     ) -> None:
         self._view, self._journal, self._settings, self._vpa, self._now = view, journal, settings, vpa, now
-        self._keepers = {controller: view.keeper_of(controller) for controller in controllers}
-        self._controllers: dict[WorkloadId, list[WorkloadId]] = {}
-        for controller, keeper in self._keepers.items():
-            self._controllers.setdefault(keeper, []).append(controller)
-        self._first_seen = {keeper: self._live_pods(keeper) for keeper in self._controllers}
+        self._first_seen = {controller: self._live_pods([controller]) for controller in controllers}
         self._budgets: dict[WorkloadId, Budget] = {}
         self.pods = [pod for pods in self._first_seen.values() for pod in pods]
-        for keeper, pods in self._first_seen.items():
-            journal.forget_headcount_if_regained(keeper, len(pods))
+        for controller, pods in self._first_seen.items():
+            journal.forget_headcount_if_regained(controller, len(pods))
 
-    def family(self, pod: Pod) -> tuple[WorkloadId, list[WorkloadId]]:
-        """The pod's keeper, and the controllers whose pods count towards its budget."""
-        assert pod.controller
-        keeper = self._keepers[pod.controller]
-        return keeper, self._controllers[keeper]
+    def family(self, pod: Pod) -> Family:
+        """The widest one that the pod draws on."""
+        controller, keeper_of = pod.controller, self._view.keeper_of
+        assert controller
+        if controller == self._vpa.target or (keeper := keeper_of(controller)) == controller:
+            return Family(controller, [controller])
+        return Family(keeper, [each for each in self._first_seen if keeper_of(each) == keeper])
 
     def limit_on(self, decision: Decision) -> Why | None:
-        pod, budget = decision.pod, self._budget(decision.pod)
+        limits = (self._limit_in(family, decision) for family in self._families(decision.pod))
+        return next(filter(None, limits), None)
+
+    def recount(self, pod: Pod) -> None:
+        """A rollout or a lost node may have taken some of its siblings since the pass began."""
+        for family in self._families(pod):
+            self._budget(family).count(self._live_pods(family.controllers), self._wanted_pods(family.keeper))
+
+    def take(self, decision: Decision, *, is_certain: bool) -> None:
+        pod, keeper = decision.pod, self.family(decision.pod).keeper
+        for family in self._families(pod):
+            self._budget(family).take(pod)
+        if decision.action is Action.EVICT and is_certain:
+            self._journal.evicted[pod.uid] = pod.key
+            if not keeper.is_built_in:
+                self._journal.note_headcount(
+                    keeper, len(self._first_seen[keeper]), self._stated(keeper), self._now
+                )
+
+    def _families(self, pod: Pod) -> list[Family]:
+        assert pod.controller
+        own, widest = Family(pod.controller, [pod.controller]), self.family(pod)
+        return [own] if widest.keeper == own.keeper else [own, widest]
+
+    def _limit_in(self, family: Family, decision: Decision) -> Why | None:
+        pod, budget = decision.pod, self._budget(family)
         if decision.action is Action.EVICT:
-            return budget.too_few() or budget.exhausted(pod) or self._controllers_objection(pod, budget)
+            return budget.too_few(pod) or budget.exhausted(pod) or self._keepers_objection(family, pod)
         if restarts(pod, decision.containers):
             if why := protection(pod):
                 return why
         elif self._settings.in_place_skip_disruption_budget:
             return None
         # A boost must end however few pods there are, and a pod under resize counts as down already.
-        too_few = None if decision.action is Action.UNBOOST else budget.too_few()
+        too_few = None if decision.action is Action.UNBOOST else budget.too_few(pod)
         return too_few or (None if self._is_being_resized(pod) else budget.exhausted(pod))
 
-    def recount(self, pod: Pod) -> None:
-        """A rollout or a lost node may have taken some of its siblings since the pass began."""
-        keeper, _ = self.family(pod)
-        self._budget(pod).count(self._live_pods(keeper), self._wanted_pods(keeper))
-
-    def take(self, decision: Decision, *, is_certain: bool) -> None:
-        pod, (keeper, _) = decision.pod, self.family(decision.pod)
-        self._budget(pod).take(pod)
-        if decision.action is Action.EVICT and is_certain:
-            self._journal.evicted[pod.uid] = pod.key
-            if not keeper.is_built_in:
-                self._journal.note_headcount(keeper, len(self._first_seen[keeper]), self._now)
-
-    def _controllers_objection(self, pod: Pod, budget: Budget) -> Why | None:
+    def _keepers_objection(self, family: Family, pod: Pod) -> Why | None:
         """Why the pod would not come back as it is."""
-        workload = self._view.workload(self.family(pod)[0])
+        workload, budget = self._view.workload(family.keeper), self._budget(family)
         if workload is None:
             return None
+        if workload.rollout and workload.rollout.newest is None:
+            return Why(Reason.RolloutPending, "its controller has yet to act on a change to its spec")
         if workload.rollout and workload.rollout.would_change(pod.labels, ordinal_of(pod)):
             return Why(Reason.RolloutPending, "its replacement would be made from another template")
         return budget.out_of_order(pod, workload.first_ordinal) if workload.starts_in_order else None
 
-    def _live_pods(self, keeper: WorkloadId) -> list[Pod]:
+    def _live_pods(self, controllers: Sequence[WorkloadId]) -> list[Pod]:
         view, evicted = self._view, self._journal.evicted
         return [
             pod
-            for controller in self._controllers[keeper]
+            for controller in controllers
             for pod in view.governed_pods(self._vpa, controller)
             if pod.uid not in evicted
         ]
@@ -95,11 +115,11 @@ class Allowance:
         """An eviction marks a pod before it deletes it, and a killed updater's may be half done."""
         return pod.is_disruption_target or self._is_being_resized(pod) or self._view.lacks_node(pod)
 
-    def _budget(self, pod: Pod) -> Budget:
-        keeper, _ = self.family(pod)
+    def _budget(self, family: Family) -> Budget:
+        keeper = family.keeper
         if keeper not in self._budgets:
             self._budgets[keeper] = Budget(
-                self._first_seen[keeper],
+                [pod for controller in family.controllers for pod in self._first_seen[controller]],
                 self._wanted_pods(keeper),
                 self._vpa.spec.update_policy.min_replicas or self._settings.min_replicas,
                 self._settings.eviction_tolerance,
@@ -108,8 +128,7 @@ class Allowance:
         return self._budgets[keeper]
 
     def _wanted_pods(self, keeper: WorkloadId) -> int:
-        live, workload = len(self._first_seen[keeper]), self._view.workload(keeper)
-        stated = (workload.replicas if workload else None) or 0
+        live, stated = len(self._first_seen.get(keeper, ())), self._stated(keeper)
         if keeper.kind == "Job":
             return live  # Its pods finish.
         if keeper.is_built_in:
@@ -118,4 +137,8 @@ class Allowance:
         others = sum(
             (not stated) if pod.is_deleted else (not pod.node_name) for pod in self._view.pods_of(keeper)
         )
-        return max(stated, live + others, self._journal.headcount(keeper))
+        return max(stated, live + others, self._journal.headcount(keeper, stated))
+
+    def _stated(self, keeper: WorkloadId) -> int:
+        workload = self._view.workload(keeper)
+        return (workload.replicas if workload else None) or 0

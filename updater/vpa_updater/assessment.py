@@ -34,6 +34,12 @@ class Assessment(NamedTuple):
     def is_placed_late(self) -> bool:
         return self.on_node.sources != self.at_admission.sources
 
+    @property
+    def has_outdated_resize(self) -> bool:
+        """The kubelet holds back a size that is no longer wanted, and quotas charge for it."""
+        resize = self.pod.resize
+        return bool(resize and resize.is_pending and self.drift.would_be_outside(self.pod.spec.containers))
+
     def is_due(self, settings: DriftSettings, reachable: Containers | None = None) -> bool:
         """With `reachable`, whether it is still due when that is the best that it can get."""
         drift = self.drift.towards(reachable) if reachable else self.drift
@@ -57,7 +63,9 @@ class Assessor:
     def is_plainly_content(self, pod: Pod) -> bool:
         """A quick no for most pods. Without a scope, a sibling's drift is its own, whatever the node."""
         drift = self._unscoped_drifts.get((id(pod.current), id(pod.annotations)))
-        return bool(drift and not pod.oom_kills and not drift.is_due(self._age(pod), False, self._settings))
+        if drift is None or pod.oom_kills or pod.resize:
+            return False
+        return not drift.is_due(self._age(pod), False, self._settings)
 
     def _age(self, pod: Pod) -> float:
         return self._now - pod.start_time if pod.start_time else 0.0

@@ -42,18 +42,20 @@ class Budget:
             if each.ready_since is not None and each.uid not in self._taken
         }
         is_behind = not ready.issuperset(range(first_ordinal, ordinal_of(pod)))
-        if is_behind or (pod.ready_since is not None and self._live < self._wanted):
+        if is_behind or (pod.ready_since is not None and self._live - len(self._taken) < self._wanted):
             return Why(Reason.EvictionTolerance, "its StatefulSet is waiting for another pod to be Ready")
         return None
 
-    def too_few(self) -> Why | None:
-        if self._live < self._min_replicas:
-            return Why(
-                Reason.TooFewReplicas,
-                f"its controller has {self._live} live pods and minReplicas is {self._min_replicas}",
-            )
+    def too_few(self, pod: Pod) -> Why | None:
+        """A rollout's extra pod is no replica. An unready pod may keep the others from being made."""
         if not self._wanted:
             return Why(Reason.TooFewReplicas, "its controller wants no pods")
+        replicas = self._wanted if pod.ready_since is None else min(self._live, self._wanted)
+        if replicas < self._min_replicas:
+            return Why(
+                Reason.TooFewReplicas,
+                f"its controller has {replicas} live pods and minReplicas is {self._min_replicas}",
+            )
         return None
 
     def exhausted(self, pod: Pod) -> Why | None:

@@ -137,7 +137,7 @@ class Plan:
         self, assessor: Assessor, content: Contentment
     ) -> tuple[list[Assessment], list[Assessment]]:
         view, settings, is_off = self._planner.view, self._planner.drift, self.vpa.spec.mode is UpdateMode.OFF
-        boosted, due, has_boost = [], [], dict[int, bool]()
+        boosted, due, has_boost, resizes = [], [], dict[int, bool](), self.vpa.spec.mode.resizes
         for pod in self.pods:
             if (is_boosted := has_boost.get(id(pod.annotations))) is None:
                 is_boosted = has_boost[id(pod.annotations)] = any(
@@ -157,7 +157,7 @@ class Plan:
                     drift=Drift.of(tuple(gap for gap in case.drift.gaps if gap.resource == MEMORY)),
                     is_first_resize=False,
                 )
-            if case.is_due(settings):
+            if case.is_due(settings) or (resizes and not is_boosted and case.has_outdated_resize):
                 due.append(case)
             elif not is_boosted:
                 content.note(case, settings)
@@ -181,6 +181,8 @@ class Plan:
             )
         if mode is UpdateMode.IN_PLACE and not planner.gates.in_place:
             return hold(pod, Reason.FeatureGateOff, "mode InPlace needs the updater's feature gate InPlace")
+        if not (case.is_due(planner.drift) or planner.journal.awaits_resize(pod)):  # An outdated resize.
+            return Decision(pod, Action.RESIZE, (), pod.current, pod.node_name)
         if not meets_eviction_requirements(case.drift, pod, self.vpa.spec):
             return hold(
                 pod, Reason.EvictionRequirements, "its change is not one that evictionRequirements allow"

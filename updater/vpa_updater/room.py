@@ -42,10 +42,11 @@ class Room:
 
     def find_node(self, pod: Pod, containers: Containers, fixed_node: Node | None) -> Node | None:
         requests = requests_of(pod, containers)
-        return next(
-            (node for node in self.nodes_for(pod, fixed_node) if fits_in(requests, self.free_for(pod, node))),
-            None,
-        )
+        is_beside_old = self._view.is_replaced_without_waiting(pod)
+        for node in self.nodes_for(pod, fixed_node):
+            if fits_in(requests, self._free_on(node) if is_beside_old else self.free_for(pod, node)):
+                return node
+        return None
 
     def node_ceilings(self, pod: Pod, node: Node) -> tuple[Ceiling, ...]:
         return room_ceilings(node.name, self.free_for(pod, node))

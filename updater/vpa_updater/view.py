@@ -54,6 +54,13 @@ class View(RuledCluster):
         keeper = self.workload(self.keeper_of(pod.controller)) if pod.controller else None
         return bool(keeper and keeper.needs_spare_pod)
 
+    def is_replaced_without_waiting(self, pod: Pod) -> bool:
+        """Whether the new pod reaches the kubelet while the old one runs, with no scheduler to hold it."""
+        if pod.controller is None or pod.controller.kind in ("StatefulSet", "DaemonSet"):
+            return False
+        controller = self.workload(pod.controller)
+        return bool(controller and controller.fixed_node)
+
     def pods_of(self, controller: WorkloadId) -> Iterable[Pod]:
         return self._by_controller.get(controller, {}).values()
 

@@ -68,6 +68,10 @@ class Drift(NamedTuple):
             )
         )
 
+    def would_be_outside(self, containers: Containers) -> bool:
+        pairs = zip(self.gaps, self._requests_in(containers), strict=True)
+        return any(not gap.lower <= amount <= gap.upper for gap, amount in pairs)
+
     def is_improved_by(self, containers: Containers) -> bool:
         """Whether these are nearer the target, and take away nothing that the pod both has and needs."""
         pairs = list(zip(self.gaps, self._requests_in(containers), strict=True))
