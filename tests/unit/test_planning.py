@@ -1,5 +1,7 @@
 """Which pods a pass gives up, in states that a cluster holds only briefly or needs an operator for."""
 
+import gc
+
 import pytest
 
 from tests.unit import builders
@@ -8,6 +10,7 @@ from vpa_common.api.annotations import BOOST_PREFIX, RESCUED, SIZED_BY
 from vpa_common.api.workload import Workload
 from vpa_common.sizing.reasons import Reason
 from vpa_common.sizing.sizer import SizingSettings
+from vpa_updater.allowance import Allowance
 from vpa_updater.decisions import Action
 
 TARGET = builders.entry({"cpu": "500m"})
@@ -177,3 +180,11 @@ def test_a_boost_outlasts_an_unfinished_resize_only_with_a_reason(state, action,
     cluster.put_vpa(TARGET, mode="InPlaceOrRecreate")
     (decision,) = cluster.one_pass()
     assert (decision.action, [why.reason for why in decision.whys]) == (action, reasons)
+
+
+def test_the_pod_lists_of_a_pass_are_freed_without_a_garbage_collection():
+    cluster = mid_rollout(4, READY)
+    cluster.put_vpa(TARGET, kind="Deployment")
+    gc.collect()
+    assert cluster.evicted()
+    assert not any(type(each) is Allowance for each in gc.get_objects())

@@ -1,6 +1,7 @@
 """Whether a pod's workload can spare it just now: its replicas, its tolerance, its order and its rollout."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from vpa_common.api.meta import WorkloadId
@@ -86,7 +87,9 @@ class Allowance:
             return None
         # A boost must end however few pods there are, and a pod under resize counts as down already.
         too_few = None if decision.action is Action.UNBOOST else budget.too_few(pod)
-        return too_few or (None if self._is_being_resized(pod) else budget.exhausted(pod))
+        return too_few or (
+            None if _is_being_resized(self._journal, self._now, pod) else budget.exhausted(pod)
+        )
 
     def _keepers_objection(self, family: Family, pod: Pod) -> Why | None:
         """Why the pod would not come back as it is."""
@@ -108,13 +111,6 @@ class Allowance:
             if pod.uid not in evicted
         ]
 
-    def _is_being_resized(self, pod: Pod) -> bool:
-        return progress_of(pod, self._now) is Progress.UNDER_WAY or self._journal.awaits_resize(pod)
-
-    def _is_down(self, pod: Pod) -> bool:
-        """An eviction marks a pod before it deletes it, and a killed updater's may be half done."""
-        return pod.is_disruption_target or self._is_being_resized(pod) or self._view.lacks_node(pod)
-
     def _budget(self, family: Family) -> Budget:
         keeper = family.keeper
         if keeper not in self._budgets:
@@ -123,7 +119,8 @@ class Allowance:
                 self._wanted_pods(keeper),
                 self._vpa.spec.update_policy.min_replicas or self._settings.min_replicas,
                 self._settings.eviction_tolerance,
-                self._is_down,
+                # Not a method of ours: that cycle would keep each pass's pods until a rare collection.
+                partial(_is_down, self._view, self._journal, self._now),
             )
         return self._budgets[keeper]
 
@@ -142,3 +139,12 @@ class Allowance:
     def _stated(self, keeper: WorkloadId) -> int:
         workload = self._view.workload(keeper)
         return (workload.replicas if workload else None) or 0
+
+
+def _is_being_resized(journal: Journal, now: float, pod: Pod) -> bool:
+    return progress_of(pod, now) is Progress.UNDER_WAY or journal.awaits_resize(pod)
+
+
+def _is_down(view: View, journal: Journal, now: float, pod: Pod) -> bool:
+    """An eviction marks a pod before it deletes it, and a killed updater's may be half done."""
+    return pod.is_disruption_target or _is_being_resized(journal, now, pod) or view.lacks_node(pod)
