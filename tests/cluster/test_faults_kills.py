@@ -40,9 +40,9 @@ class Sampled:
         scene.lab.metrics.set_timestamp(scene.namespace, self._first_sample + timedelta(seconds=self.samples))
         self.samples += 1
 
-    def start(self, checkpoint_interval):
+    def start(self, checkpoint_interval, **options):
         flags = (*FAST_RECOMMENDER, f"--checkpoint-interval={checkpoint_interval}")
-        return self.scene.lab.start_service("recommender", *flags)
+        return self.scene.lab.start_service("recommender", *flags, **options)
 
     def stored(self):
         api, namespace = self.scene.api, self.scene.namespace
@@ -89,6 +89,17 @@ def test_sigterm_loses_nothing_and_a_node_whose_clock_is_ahead_is_not_counted_tw
         wait_passes(recommender, 1)
         assert recommender.stop() == 0
         history.assert_each_sample_is_stored_once()
+
+
+def test_sigterm_loses_nothing_when_the_watch_has_yet_to_show_the_first_checkpoint(scene):
+    history, proxy = Sampled(scene, datetime.now(UTC) - timedelta(hours=1)), scene.lab.proxy()
+    proxy.go_silent(method="WATCH", path="checkpoints")
+    recommender = history.start("1000h", kubeconfig=proxy.kubeconfig)
+    wait_passes(recommender, 0)
+    history.next_sample()
+    wait_passes(recommender, 1)
+    assert recommender.stop() == 0
+    history.assert_each_sample_is_stored_once()
 
 
 def test_a_vpa_that_goes_to_another_recommender_and_back_counts_nothing_twice(scene):

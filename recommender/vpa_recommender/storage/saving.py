@@ -19,7 +19,7 @@ from vpa_common.api.checkpoint import (
 from vpa_common.api.codec import encode, format_time
 from vpa_common.api.meta import derived_name, short_hash
 from vpa_common.api.vpa import Vpa
-from vpa_common.kube.client import JSON_PATCH, Client
+from vpa_common.kube.client import JSON_PATCH, ApiError, Client
 from vpa_common.kube.resources import CHECKPOINTS, GROUP_CHECKPOINTS
 from vpa_common.runtime.loop import in_turns
 from vpa_common.sizing.groups import Scope
@@ -107,7 +107,6 @@ class Saver:
         now = time.time()
         for stored in list(self._snapshots([containers], now)):
             container, status, peaks = stored.name, stored.history, stored.open_peaks
-            spec = {"vpaObjectName": vpa.metadata.name, "containerName": container}
             if file := next((each for each in files if each.container == container), None):
                 files.remove(file)
                 annotations = file.metadata.annotations | {OPEN_PEAKS_ANNOTATION: peaks}
@@ -118,18 +117,36 @@ class Saver:
                 ]
                 await client.patch(CHECKPOINTS.path(namespace, file.metadata.name), operations, JSON_PATCH)
             else:
-                name = self._free_name(vpa, container)
-                self._shelf.mark_known((namespace, name))
-                metadata = {"name": name, "annotations": {OPEN_PEAKS_ANNOTATION: peaks}}
-                await client.create(
-                    CHECKPOINTS.path(namespace), CHECKPOINTS.new(metadata, spec=spec, status=status)
-                )
+                await self._create(client, vpa, stored)
         known = self._store.rows.get(vpa.target, {})
         for file in files:
             if (
                 file.container in containers or (file.container, None) not in known
             ):  # A second copy, or expired.
                 await client.delete(CHECKPOINTS.path(namespace, file.metadata.name), file.metadata.uid)
+
+    async def _create(self, client: Client, vpa: Vpa, stored: StoredContainer) -> None:
+        """The cache may not show our last save yet, and after SIGTERM there is no next pass to try again."""
+        namespace, name = vpa.metadata.namespace, self._free_name(vpa, stored.name)
+        self._shelf.mark_known((namespace, name))
+        spec = {"vpaObjectName": vpa.metadata.name, "containerName": stored.name}
+        annotations = {OPEN_PEAKS_ANNOTATION: stored.open_peaks}
+        body = CHECKPOINTS.new({"name": name, "annotations": annotations}, spec=spec, status=stored.history)
+        try:
+            await client.create(CHECKPOINTS.path(namespace), body)
+        except ApiError as conflict:
+            if conflict.status != 409:
+                raise
+            operations = [
+                {"op": "test", "path": "/spec", "value": spec},
+                {"op": "add", "path": "/metadata/annotations", "value": annotations},
+                {"op": "add", "path": "/status", "value": stored.history},
+            ]
+            try:
+                await client.patch(CHECKPOINTS.path(namespace, name), operations, JSON_PATCH)
+            except ApiError as error:
+                # 422 is the failed test: the name is another VPA's, and the next pass picks a free one.
+                raise (conflict if error.status == 422 else error) from None
 
     def _free_name(self, vpa: Vpa, container: str) -> str:
         """Upstream's name, unless it is too long or taken: `a-b` with `c` and `a` with `b-c` share one."""
