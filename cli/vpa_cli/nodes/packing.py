@@ -66,19 +66,21 @@ class _Packer:
 
     def place(self, item: Item) -> None:
         pod = item.pod
-        need = np.array(item.need)
         if (matched := self._matched.get(alike := (pod.namespace, id(pod.labels)))) is None:
             rules = self._rules[pod.namespace] | self._rules[None]
             matched = frozenset(rule for rule in rules if rule.matches(pod.namespace, pod.labels))
             self._matched[alike] = matched
         kind = item.need, id(pod.spec), item.anti_affinities, matched
         candidates = self._with_room(item.need, self._resume_at.get(kind, 0))
-        index = next((each for each in candidates if self._allows(each, item, matched)), None)
-        if index is None:
+        for index in candidates:
+            if self._allows(index, item, matched):
+                break
+        else:
             index = self._add(self._by_name[pod.node_name])
-            self.too_large += bool((self._free[:, index] < need).any())
+            self.too_large += bool((self._free[:, index] < item.need).any())
         self._resume_at[kind] = index
-        self._free[:, index] -= need
+        for axis, amount in enumerate(item.need):
+            self._free[axis, index] -= amount
         self.loads[index].append(item)
         for own_rules, domains in ((item.anti_affinities, self._with_holder), (matched, self._with_match)):
             for rule in own_rules:
@@ -88,9 +90,10 @@ class _Packer:
     def _with_room(self, need: Room, start: int) -> Iterator[int]:
         """One of the next few bins mostly has room, which saves a search of them all."""
         far = min(start + _NEXT_BINS, len(self._bins))
-        for offset, free in enumerate(self._free[:, start:far].T.tolist()):
-            if free[0] >= need[0] and free[1] >= need[1] and free[2] >= need[2]:
-                yield start + offset
+        free = self._free.item
+        for index in range(start, far):
+            if free(0, index) >= need[0] and free(1, index) >= need[1] and free(2, index) >= need[2]:
+                yield index
         fits = (self._free[:, far : len(self._bins)] >= np.array(need)[:, None]).all(axis=0)
         yield from (far + int(offset) for offset in np.flatnonzero(fits))
 

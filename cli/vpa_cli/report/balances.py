@@ -1,7 +1,8 @@
 """Sets each pod's requests beside its template's and its recommendation, and adds them up."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from vpa_cli.dry_run import Updaters
@@ -23,7 +24,7 @@ from vpa_common.api.quantity import CPU, MEMORY, SIZED_RESOURCES, Amounts
 from vpa_common.api.vpa import HOSTNAME, INSTANCE_TYPE, UpdateMode, Vpa, VpaSpec
 from vpa_common.savings.originals import at_original_size, stored_original, template_holder
 from vpa_common.savings.replicas import replica_ratio
-from vpa_common.sizing.groups import Advice, scopes_from, scopes_of
+from vpa_common.sizing.groups import Advice, Scope, scopes_from, scopes_of
 from vpa_common.sizing.plan.rules.default_floor import floored_target
 from vpa_common.sizing.reasons import UPDATER_CONDITIONS, Reason, Why
 from vpa_common.sizing.sizer import requests_of
@@ -197,12 +198,16 @@ def balance_of(pods: Sequence[Compared], prices: Prices | None) -> Balance:
     requested = added(each.requested for each in pods)
     recommended = added(each.recommended for each in pods)
     applicable = added(each.applicable for each in pods)
+    over = {
+        name: sum(max(each.requested[name] - each.recommended[name], 0) for each in pods)
+        for name in SIZED_RESOURCES
+    }
     return Balance(
         pods=len(pods),
         requested=requested,
         recommended=recommended,
-        over=added(_excess(each.requested, each.recommended) for each in pods),
-        under=added(_excess(each.recommended, each.requested) for each in pods),
+        over=over,
+        under={name: over[name] - requested[name] + recommended[name] for name in SIZED_RESOURCES},
         monthly_saving=prices.monthly(_difference(requested, recommended)) if prices else None,
         original=original,
         monthly_saved=prices.monthly(_difference(original, requested)) if prices else None,
@@ -224,7 +229,7 @@ def target_on_type(view: ClusterView, compared: Compared, instance_type: str) ->
 
 def added(amounts: Iterable[Amounts], divisor: int = 1) -> dict[str, int]:
     listed = list(amounts)
-    return {resource: sum(each[resource] for each in listed) // divisor for resource in SIZED_RESOURCES}
+    return {resource: sum(map(itemgetter(resource), listed)) // divisor for resource in SIZED_RESOURCES}
 
 
 def weight(amounts: Amounts) -> float:
@@ -239,24 +244,20 @@ def _compare(
     sizes = [node.allocatable for node in view.nodes.objects.values()] or [_LARGE_NODE]
     largest = {resource: max(each.get(resource, 0) for each in sizes) for resource in SIZED_RESOURCES}
     new_pods: dict[Key, NewPods] = {}
-    for pod in view.pods.objects.values():
-        if pod.is_deleted or not pod.node_name or not view.serves(pod.namespace):
-            continue
-        vpa = view.vpa_of(pod)
+
+    def compare(pod: Pod, vpa: Vpa | None, scopes: tuple[Scope, ...]) -> Compared:
         holder = template_holder(view.index.owners(pod.controller))
         at_first = at_original_size(pod, stored_original(originals, holder))
         original = requests_of(pod, at_first)
         requested = requests_of(pod, pod.current)
         if vpa is None or (groups := view.groups(vpa)) is None:
-            yield Compared(pod, vpa, original, requested, requested, requested, at_first=at_first)
-            continue
-        advice = groups.advise(pod, scopes_of(vpa.spec.scope_keys, pod, view.node(pod.node_name)))
+            return Compared(pod, vpa, original, requested, requested, requested, at_first=at_first)
+        advice = groups.advise(pod, scopes)
         at_target = _at_targets(pod, advice, vpa.spec)
         target = requests_of(pod, at_target)
         fits_no_node = any(target[name] > max(largest[name], requested[name]) for name in SIZED_RESOURCES)
         if not advice.containers:
-            yield Compared(pod, vpa, original, requested, target, requested, at_first=at_first)
-            continue
+            return Compared(pod, vpa, original, requested, target, requested, at_first=at_first)
         if vpa.key not in new_pods:
             new_pods[vpa.key] = NewPods(updaters.state_for(vpa), vpa, as_if_acting=True)
         size = new_pods[vpa.key].once_placed(pod)
@@ -264,7 +265,19 @@ def _compare(
         holds = size.caps if applicable != target else ()
         starting = requests_of(pod, new_pods[vpa.key].at_admission(pod).starting)
         after = at_target, size.settled, starting, at_first
-        yield Compared(pod, vpa, original, requested, target, applicable, True, fits_no_node, holds, *after)
+        return Compared(pod, vpa, original, requested, target, applicable, True, fits_no_node, holds, *after)
+
+    known: dict[Hashable, Compared] = {}
+    for pod in view.pods.objects.values():
+        if pod.is_deleted or not pod.node_name or not view.serves(pod.namespace):
+            continue
+        vpa = view.vpa_of(pod)
+        scopes = scopes_of(vpa.spec.scope_keys, pod, view.node(pod.node_name)) if vpa else ()
+        # Siblings share their equal parts, so most of a workload's pods need no sums of their own.
+        parts = vpa, pod.spec, pod.current, pod.annotations, view.placement(pod).fixed_node
+        if (key := (pod.controller, scopes, *map(id, parts))) not in known:
+            known[key] = compare(pod, vpa, scopes)
+        yield known[key]._replace(pod=pod)
 
 
 def _beside_hpa(pods: Sequence[Compared], vpa: Vpa, hpa: Hpa) -> Iterator[Compared]:
@@ -315,10 +328,6 @@ def _at_target(container: Container, template: Container, advice: Advice, spec: 
 
 def _difference(one: Amounts, other: Amounts) -> Amounts:
     return {resource: one[resource] - other[resource] for resource in SIZED_RESOURCES}
-
-
-def _excess(one: Amounts, other: Amounts) -> Amounts:
-    return {resource: max(one[resource] - other[resource], 0) for resource in SIZED_RESOURCES}
 
 
 def _distance(balance: Balance) -> float:
