@@ -1,5 +1,8 @@
 """The Dense strategy: its estimator, and what the plan allows it."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -84,6 +87,15 @@ def test_a_second_call_changes_nothing_and_the_state_survives_a_checkpoint():
     assert usage.target() == target and (usage.store.strategy_state[series] == state).all()
     (text,) = pack_strategy_states(state, usage.now)
     assert unpack_strategy_state(text, usage.now) == pytest.approx(state[0], abs=0.001)
+
+
+def test_stored_state_still_opens():
+    stored = json.loads((Path(__file__).parents[1] / "data/stored/strategies/dense-1.json").read_text())
+    usage = Usage(32)
+    assert usage.after_a_burst(strategy="Steady") > 3000
+    series = usage.store.series_of([[usage.store.find(KEY)]])
+    usage.store.strategy_state[series] = unpack_strategy_state(stored["strategyState"], stored["savedAt"])
+    assert usage.target() == 2015
 
 
 @pytest.mark.parametrize("policy", [None, SCALED_LIMITS])
