@@ -1,4 +1,4 @@
-"""Warns whoever switches off or deletes a VPA or its policy, if pods would fail at the template's size."""
+"""Warns whoever may take pods away from a VPA or its policy, if they would fail at the template's size."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -13,9 +13,7 @@ def warnings_for(
     vpas: Mapping[Key, Vpa], key: Key, spec: Any, old_spec: Any, *, is_policy: bool
 ) -> Iterator[str]:
     """`spec` is None for a deletion."""
-    if old_spec is None or (
-        spec is not None and (_is_off(old_spec, is_policy) or not _is_off(spec, is_policy))
-    ):
+    if old_spec is None or not (spec is None or _may_size_less(spec, old_spec, is_policy)):
         return
     if is_policy:
         affected = [vpa for vpa in vpas.values() if _policy_of(vpa) == key[1]]
@@ -24,6 +22,19 @@ def warnings_for(
     for vpa in affected:
         if message := vpa.condition(Reason.TemplateTooSmall.name):
             yield f"{Reason.TemplateTooSmall.name} in VPA {'/'.join(vpa.key)}: {message}"
+
+
+def _may_size_less(spec: Any, old_spec: Any, is_policy: bool) -> bool:
+    """A selector or a container policy can leave pods out just as the mode Off does."""
+    return not _is_off(old_spec, is_policy) and (
+        _is_off(spec, is_policy) or _without_update_policy(spec) != _without_update_policy(old_spec)
+    )
+
+
+def _without_update_policy(spec: Any) -> Any:
+    if not isinstance(spec, dict):
+        return spec
+    return {name: _without_update_policy(part) for name, part in spec.items() if name != "updatePolicy"}
 
 
 def _policy_of(vpa: Vpa) -> str | None:
