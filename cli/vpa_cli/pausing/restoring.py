@@ -44,7 +44,7 @@ async def restore(where: Where, name: str | None, *, is_dry_run: bool, is_forced
             await set_for_many(view, vpas, wanted)
             rest = "" if namespace else " The whole cluster is paused too."
             say(f"Restoring {counted(len(vpas), 'VPA')}, and skipped {len(named) - len(vpas)}.{rest}")
-            say("A pod that is down is restored at once, and the others as budgets and windows allow.")
+            say("Where the mode allows it, pods that are down go first, and the others as budgets allow.")
             say(f"`vpa resume --all{namespace and ' -n '}{namespace}` ends it.")
 
 
@@ -74,6 +74,11 @@ def _say_what_changes(view: ClusterView, vpas: Sequence[Vpa]) -> None:
         if each
     ]
     print_table(("VPA", "PODS", "MORE CPU", "MORE MEMORY"), rows, right=(1, 2, 3))
+    modes = {key: view.vpas.objects[key].spec.mode for key, each in changing.items() if each}
+    if idle := ["/".join(key) for key, mode in modes.items() if not (mode.resizes or mode.evicts)]:
+        warn(
+            f"the modes Off and Initial leave running pods alone, so restart those of {listed(idle)} yourself"
+        )
     needed = {name: max(amount, 0) for name, amount in _growth(pods).items()}
     say(f"The templates need room for {both_amounts(needed)} more than these pods request now.")
     if view.nodes.is_available and not view.pods.namespace:
