@@ -109,7 +109,8 @@ spec:
                         - type: string
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
-                        description: The most that any one pod is remembered to have used. Limits stay above it.
+                        description: The most that any one pod has used, or is thought to need after an OOM kill.
+                          Limits stay above it.
                       startupCpu:
                         anyOf:
                         - type: integer
@@ -190,7 +191,8 @@ spec:
                         - type: string
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
-                        description: The most that any one pod is remembered to have used. Limits stay above it.
+                        description: The most that any one pod has used, or is thought to need after an OOM kill.
+                          Limits stay above it.
                       startupCpu:
                         anyOf:
                         - type: integer

@@ -559,7 +559,8 @@ spec:
                           - type: string
                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
-                          description: The most that any one pod is remembered to have used. Limits stay above it.
+                          description: The most that any one pod has used, or is thought to need after an OOM kill.
+                            Limits stay above it.
                         startupCpu:
                           anyOf:
                           - type: integer
@@ -641,8 +642,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                            description: The most that any one pod is remembered to have used. Limits stay above
-                              it.
+                            description: The most that any one pod has used, or is thought to need after an OOM
+                              kill. Limits stay above it.
                           startupCpu:
                             anyOf:
                             - type: integer
@@ -724,8 +725,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                            description: The most that any one pod is remembered to have used. Limits stay above
-                              it.
+                            description: The most that any one pod has used, or is thought to need after an OOM
+                              kill. Limits stay above it.
                           startupCpu:
                             anyOf:
                             - type: integer
@@ -775,10 +776,10 @@ spec:
                     description: Those that may grow, but not shrink yet.
                   runs:
                     type: integer
-                    description: How often a CronJob has run, counted up to three.
+                    description: How often a CronJob or other batch work has run, counted up to three.
                   lastRun:
                     type: string
-                    description: The Job that was counted last.
+                    description: The Job that was counted last, or when that run was first seen.
                   fewSamples:
                     type: array
                     items:
@@ -1547,7 +1548,8 @@ spec:
                           - type: string
                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
-                          description: The most that any one pod is remembered to have used. Limits stay above it.
+                          description: The most that any one pod has used, or is thought to need after an OOM kill.
+                            Limits stay above it.
                         startupCpu:
                           anyOf:
                           - type: integer
@@ -1629,8 +1631,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                            description: The most that any one pod is remembered to have used. Limits stay above
-                              it.
+                            description: The most that any one pod has used, or is thought to need after an OOM
+                              kill. Limits stay above it.
                           startupCpu:
                             anyOf:
                             - type: integer
@@ -1712,8 +1714,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                            description: The most that any one pod is remembered to have used. Limits stay above
-                              it.
+                            description: The most that any one pod has used, or is thought to need after an OOM
+                              kill. Limits stay above it.
                           startupCpu:
                             anyOf:
                             - type: integer
@@ -1763,10 +1765,10 @@ spec:
                     description: Those that may grow, but not shrink yet.
                   runs:
                     type: integer
-                    description: How often a CronJob has run, counted up to three.
+                    description: How often a CronJob or other batch work has run, counted up to three.
                   lastRun:
                     type: string
-                    description: The Job that was counted last.
+                    description: The Job that was counted last, or when that run was first seen.
                   fewSamples:
                     type: array
                     items:

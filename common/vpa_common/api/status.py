@@ -29,7 +29,11 @@ class ContainerRecommendation(Wire, kw_only=True):
         ),
     ] = {}
     peak_memory: Annotated[
-        Quantity | None, doc("The most that any one pod is remembered to have used. Limits stay above it.")
+        Quantity | None,
+        doc(
+            "The most that any one pod has used, or is thought to need after an OOM kill. Limits stay "
+            "above it."
+        ),
     ] = None
     startup_cpu: Annotated[
         Quantity | None,
@@ -72,8 +76,8 @@ class Learning(Wire):
     cpu_period_seconds: int = 0
     memory_period_seconds: int = 0
     containers: Annotated[list[LearningContainer], doc("Those that may grow, but not shrink yet.")] = []
-    runs: Annotated[int, doc("How often a CronJob has run, counted up to three.")] = 0
-    last_run: Annotated[str, doc("The Job that was counted last.")] = ""
+    runs: Annotated[int, doc("How often a CronJob or other batch work has run, counted up to three.")] = 0
+    last_run: Annotated[str, doc("The Job that was counted last, or when that run was first seen.")] = ""
     few_samples: Annotated[
         list[str], doc("Containers of short runs. Their requests may shrink, but no limit is lowered yet.")
     ] = []

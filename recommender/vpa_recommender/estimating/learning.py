@@ -20,7 +20,7 @@ _LATEST_TIME = 253402300799  # The end of the year 9999, for a period that is me
 
 
 def with_span_as_history(estimates: Mapping[Series, Estimate]) -> dict[Series, Estimate]:
-    """For a CronJob, which would need years of short runs to add up to a day."""
+    """For batch work, which would need years of short runs to add up to a day."""
     return {series: _over_span(each) for series, each in estimates.items()}
 
 

@@ -8,6 +8,7 @@ from vpa_common.aggregation.estimator import Estimate, Estimates, Estimator
 from vpa_common.aggregation.recommendation import LearningPeriods
 from vpa_common.aggregation.store import AggregateStore, Series
 from vpa_common.aggregation.strategies import Estimators
+from vpa_common.api.codec import format_time
 from vpa_common.api.meta import Key
 from vpa_common.api.status import Learning
 from vpa_common.api.vpa import Vpa
@@ -32,6 +33,7 @@ class _Pending:
     after_oom: set[Series] = field(default_factory=set)  # These are published anew, whatever the 5% rule.
     learning: Learning | None = None  # The cached status may not show the last write yet.
     screen: GroupScreen = field(default_factory=GroupScreen)
+    was_idle: bool = False  # It had no pod.
 
 
 class Decision(NamedTuple):
@@ -105,7 +107,7 @@ class Recommendations:
         pending = self._pending[vpa.key]
         earlier = pending.learning or vpa.status.learning
         period = LearningPeriods.of(vpa.spec, self._builder.settings).of_workload
-        runs = self._runs_of(vpa, earlier)
+        runs = self._runs_of(vpa, earlier, bool(pods.pods), now)
         estimates = self._estimates.pop(vpa.key)
         spanned = with_span_as_history(estimates) if runs.total >= ENOUGH_RUNS else estimates
         entries = await self._entries(vpa, pods, spanned, lacks_history)
@@ -138,11 +140,15 @@ class Recommendations:
         )
         return {scope: entries async for scope, entries in in_turns(items)}
 
-    def _runs_of(self, vpa: Vpa, earlier: Learning | None) -> Runs:
-        if vpa.target.kind != "CronJob":
-            return Runs()
+    def _runs_of(self, vpa: Vpa, earlier: Learning | None, has_pods: bool, now: float) -> Runs:
+        """Where no Job tells the runs apart, one begins when pods appear after a pass that saw none."""
         counted = Runs(earlier.runs, earlier.last_run) if earlier else Runs()
-        return counted.including(self._runs.jobs_of(vpa.target))
+        if vpa.target.is_built_in:
+            return counted.including(self._runs.jobs_of(vpa.target))
+        pending = self._pending[vpa.key]
+        has_begun = has_pods and (pending.was_idle or not counted.total)
+        pending.was_idle = not has_pods
+        return counted.including([format_time(now)] if has_begun else [])
 
 
 def _configuration(vpa: Vpa) -> object:

@@ -103,7 +103,7 @@ def why_still_learning(learning: Learning, vpa: Vpa) -> Why | None:
     end = max(max(each.cpu_until or "", each.memory_until or "") for each in learning.containers)
     names = ", ".join(each.container_name for each in learning.containers)
     message = f"Learning until about {end}. Meanwhile these containers may grow but not shrink: {names}"
-    if vpa.target.kind == "CronJob" and learning.runs < ENOUGH_RUNS:
+    if (vpa.target.kind == "CronJob" or vpa.spec.pod_selector) and learning.runs < ENOUGH_RUNS:
         message += f". The time between runs counts after {ENOUGH_RUNS} runs; so far: {learning.runs}"
     return Why(Reason.LowConfidence, message)
 

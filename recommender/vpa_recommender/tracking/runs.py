@@ -13,7 +13,7 @@ ENOUGH_RUNS = 3
 
 class Runs(NamedTuple):
     total: int = 0  # Counted up to ENOUGH_RUNS.
-    last: str = ""  # The name of the Job that was counted last.
+    last: str = ""  # The name of the Job that was counted last, or the time of a run that has no Job.
 
     def including(self, jobs: Collection[str]) -> "Runs":
         """A CronJob's Jobs are named by their time, so those that sort after the last one are new."""
