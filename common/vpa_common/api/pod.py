@@ -115,7 +115,11 @@ class PodSpec(msgspec.Struct, frozen=True, weakref=True):
 
     def qos_class(self, containers: Containers) -> str:
         parts = [self.pod_resources] if self.pod_resources else [each.resources for each in containers]
-        pairs = [(p.requests.get(name, 0), p.limits.get(name, 0)) for p in parts for name in SIZED_RESOURCES]
+        pairs = [
+            (requests.get(name, limit := limits.get(name, 0)), limit)  # A request defaults to its limit.
+            for requests, limits in parts
+            for name in SIZED_RESOURCES
+        ]
         if not any(request or limit for request, limit in pairs):
             return "BestEffort"
         return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"

@@ -105,7 +105,8 @@ class ResourceFitter:
             for each in constraints.ceilings
             if each.resource == resource
         )
-        self._constraints = constraints._replace(ceilings=ceilings)
+        is_burstable = pod.qos_class(template) == pod.qos_class(start) == "Burstable"
+        self._constraints = constraints._replace(ceilings=ceilings, stays_burstable=is_burstable)
         self._whole_cores = constraints.whole_cores if resource == CPU else frozenset()
         self._may_lack_limit = may_drop_limits and not (
             any(each.side == "limits" for each in ceilings)

@@ -8,6 +8,11 @@ from vpa_common.api.pod import SIDES, Containers, PodSpec, Side, container_total
 from vpa_common.api.quantity import format_amount
 from vpa_common.sizing.reasons import Reason, Why
 
+# No resize can change a pod's QoS class, so a pod that we made Guaranteed could not be sized freely again.
+_STAYS_BURSTABLE = Why(
+    Reason.CappedAtLimit, "a request stays just under its limit, to keep the pod Burstable"
+)
+
 
 class NamespaceRules(NamedTuple):
     limit_ranges: tuple[LimitRangeItem, ...] = ()
@@ -28,6 +33,7 @@ class Constraints(NamedTuple):
     limit_ranges: tuple[LimitRangeItem, ...] = ()
     ceilings: tuple[Ceiling, ...] = ()
     whole_cores: frozenset[str] = frozenset()  # The containers whose CPU a cap must not leave at a fraction.
+    stays_burstable: bool = False
 
     def broken_by(self, containers: Containers, resource: str) -> list[Why]:
         """Each rule gives the same text whatever the amounts, so two results can be compared."""
@@ -46,6 +52,8 @@ class Constraints(NamedTuple):
                 and self.pod.total(containers, ceiling.side, resource) > ceiling.amount
             ):
                 broken.append(ceiling.why)
+        if self.stays_burstable and self.pod.qos_class(containers) == "Guaranteed":
+            broken.append(_STAYS_BURSTABLE)
         return broken
 
     def _pod_sum(self, containers: Containers, side: Side, resource: str) -> int:
