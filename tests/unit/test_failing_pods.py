@@ -252,11 +252,12 @@ def test_what_the_kubelet_will_never_resize_is_tried_once_and_the_rest_is_applie
     assert "swap" in app.whys["ResizeNotPossible"]
 
 
-def refuse(app, message):
+def refuse(app, message, since=None):
     app.now += 3
     subject = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web"}
     event = {"metadata": {"name": "web.1", "namespace": "default"}, "involvedObject": subject}
     event |= {"message": f"pods is forbidden: {message}", "lastTimestamp": format_time(app.now + 59)}
+    event["metadata"]["creationTimestamp"] = since and format_time(since)
     cache = next(
         each for each in app.view.caches if each._filter.get("fieldSelector") == "reason=FailedCreate"
     )
@@ -265,7 +266,8 @@ def refuse(app, message):
 
 
 @pytest.mark.parametrize(
-    ("message", "is_kept"), [("memory over 512Mi is denied", True), ("denied by the policy", False)]
+    ("message", "is_kept"),
+    [("memory over 512Mi is denied", True), ("memory-cache-x7 is denied by a rate limit", False)],
 )
 def test_a_refusal_is_blamed_on_the_size_only_if_it_names_one_or_comes_twice(message, is_kept):
     app = Workload(SMALL)
@@ -277,6 +279,38 @@ def test_a_refusal_is_blamed_on_the_size_only_if_it_names_one_or_comes_twice(mes
     app.scale_up("a")
     app.run()
     assert app.new_size() == ("256Mi" if is_kept else "1Gi") and ("RolledBack" in app.whys) == is_kept
+
+
+def test_a_template_that_is_too_small_is_tried_only_for_a_refusal_that_lasts():
+    app = Workload(SMALL, {"memory": "512Mi"})
+    app.recommend(LARGE, peak="900Mi")
+    app.run()
+    app.put_workload("ReplicaSet", replicas=3)
+    began = app.now + 62
+    for expected in ("2Gi", "2Gi", "512Mi"):
+        refuse(app, "denied by the policy", began)
+        assert app.new_size("limits") == expected
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_recovery_keeps_a_burstable_pod_burstable(mode):
+    app = Workload({"cpu": "1", "memory": "512Mi"}, LARGE, replicas=1)
+    app.recommend({"cpu": "1", "memory": "1500Mi"}, mode)
+    app.set_ready(False)
+    app.crash("OOMKilled")
+    assert len(app.run(1)) == 1
+    assert (app.sizes(), app.sizes("limits")) == (["1228Mi"], ["1229Mi"])
+
+
+@pytest.mark.parametrize(("peak", "is_too_small"), [("1089Mi", False), ("1200Mi", True)])
+def test_a_kill_under_a_limit_that_we_cut_does_not_show_that_the_template_is_too_small(peak, is_too_small):
+    app = Workload(LARGE, LARGE)
+    app.recommend({"memory": "879Mi"}, policy=SCALED_LIMITS)
+    app.run(6)
+    app.crash("OOMKilled")
+    app.recommend({"memory": "1400Mi"}, peak=peak, policy=SCALED_LIMITS)
+    app.run()
+    assert ("TemplateTooSmall" in app.whys) == is_too_small
 
 
 def test_growth_gives_way_when_a_quota_has_no_room_for_a_new_replica():

@@ -19,7 +19,8 @@ _FRESH_SECONDS = 60
 _WEBHOOK_LAG_SECONDS = 1  # Events have whole seconds, and the webhook must first see the record.
 _LONGEST_SECONDS = 1800  # A controller tries again within 17 minutes.
 _REMEMBERED_SECONDS = 3600
-_ABOUT_SIZE = re.compile("memory|cpu|resources|limit|requests", re.IGNORECASE)
+_ABOUT_SIZE = re.compile(r"(?<![\w-])(memory|cpu)(?![\w-])", re.IGNORECASE)  # But not as part of a name.
+_PATIENCE_SECONDS = 120
 _LONGEST_MESSAGE = 600
 
 
@@ -45,8 +46,17 @@ class Refusals:
             self._judged = {
                 key: at for key, at in self._judged.items() if at > context.now - _REMEMBERED_SECONDS
             }
-            if refusal := self._latest(context, self._judged.get(context.vpa.target, 0)):
+            refusal = self._latest(context, self._judged.get(context.vpa.target, 0))
+            if refusal and not self._should_wait(refusal, context):
                 self._begin(refusal, context)
+
+    def _should_wait(self, refusal: Refusal, context: VpaContext) -> bool:
+        """A template that is too small costs an OOM kill to try, so a vague refusal must first last."""
+        plan = context.record.plan(None)
+        if not (plan and plan.template_needs) or _ABOUT_SIZE.search(refusal.message):
+            return False
+        first = min(each.first_at for each in self._state.view.refusals[refusal.controller].values())
+        return refusal.at - first < _PATIENCE_SECONDS
 
     def _begin(self, refusal: Refusal, context: VpaContext) -> None:
         message = f"the API server refused a new pod: {refusal.message}"[:_LONGEST_MESSAGE]
@@ -69,8 +79,7 @@ class Refusals:
         starts = [pod.start_time or now for pod in pods] if is_whole else [pod.start_time - 1 for pod in pods]
         if max(starts, default=0) >= experiment.since - 1:
             # What was missing may have come meanwhile, and pods may have outgrown their template. So that
-            # size
-            # is kept only if the refusal names a size, or has come twice.
+            # size is kept only if the refusal names a resource, or has come twice.
             was_suspected = now - self._suspected.pop(target, 0) < _REMEMBERED_SECONDS
             helped = bool(experiment.sizes or was_suspected or _ABOUT_SIZE.search(experiment.message))
             self._suspected |= {} if helped else {target: now}

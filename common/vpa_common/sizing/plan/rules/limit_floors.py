@@ -19,7 +19,7 @@ def apply(draft: Draft) -> None:
         return
     for name, entry in draft.entries.items():
         if peak := entry.peak_memory:
-            _keep_limit(draft, name, peak.value * _MARGIN, f"a pod has used {peak}")
+            _keep_limit(draft, name, peak.value * _MARGIN, f"a pod may need {peak}")
     for container in draft.containers:
         heap, volumes = container.declared.heap, container.declared.volumes
         if heap or volumes:
