@@ -3,6 +3,7 @@
 import copy
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from hypothesis import assume, example, given, settings
@@ -235,6 +236,7 @@ def test_following_load_settles_in_place_and_leaves_memory_alone():
 def rescues(world, taken):
     """How often an unschedulable pod is shrunk while a neighbour has `taken` that share of its node."""
     document = admit(world, new_pod(world))[0] | {"status": {"conditions": [UNSCHEDULABLE]}}
+    planned = admit(replace(world, boost=None), new_pod(world))[0]
     held = {name: written(int(amount(text, name) * taken), name) for name, text in world.node.items()}
     neighbour = running(builders.pod_json(builders.container(requests=held), name="neighbour"))
     for count in range(3):
@@ -244,15 +246,15 @@ def rescues(world, taken):
             return count
         present, document = document, resized(world, document, decision)
         assert document["spec"] != present["spec"]
-        versions = (containers_of(spec) for spec in (world.spec, present["spec"], document["spec"]))
-        for containers in zip(*versions, strict=True):
+        specs = world.spec, planned["spec"], present["spec"], document["spec"]
+        for containers in zip(*map(containers_of, specs), strict=True):
             for resource in RESOURCES:
-                original, before, after = (size_of(each, "requests", resource) or 0 for each in containers)
-                assert min(original, before) <= after <= before
+                *floors, before, after = (size_of(each, "requests", resource) or 0 for each in containers)
+                assert min(*floors, before) <= after <= before
     raise AssertionError("a pod that stays unschedulable is shrunk again and again")
 
 
-def test_a_rescue_stays_between_the_original_and_the_present_size_in_the_same_qos_class():
+def test_a_rescue_goes_no_lower_than_the_template_or_the_plan_and_keeps_the_qos_class():
     counts = []
 
     @settings(max_examples=250)

@@ -8,6 +8,8 @@ other.
 from collections.abc import Iterable
 from functools import reduce
 
+from vpa_common.api.annotations import was_rescued
+from vpa_common.api.pod import Pod
 from vpa_common.api.vpa import UpdateMode
 from vpa_common.sizing.bounds import Push
 from vpa_common.sizing.plan.result import Required
@@ -45,8 +47,8 @@ class Converge(Method):
         ways = [goal.resize] if mode.resizes or is_harmed else []
         if mode.evicts and not is_free_only and not self.state.expectations.was_eviction_refused(pod):
             ways.insert(len(ways) if mode.resizes else 0, goal.evict)
-            # An experiment may prove nothing, so it is not worth a pod that stays Pending.
-            if is_down and why.reason is not Reason.Experiment and not candidate.placement.is_fixed:
+            may_wait = why.reason is not Reason.Experiment or _can_be_rescued(pod, context)
+            if is_down and may_wait and not candidate.placement.is_fixed:
                 ways.append(goal.evict_to_wait_for_a_node)
         is_urgent = (is_down and not is_free_only) or why.reason in _FORESTALLS_A_FAILURE
         urgency = Urgency.EMERGENCY if is_urgent else Urgency.ROUTINE
@@ -64,6 +66,13 @@ class Converge(Method):
         if is_restore and not whys:
             whys.append(Why(Reason.ResizeNotPossible, "a resize can't add or remove a request or a limit"))
         return pass_on(pod, *whys)
+
+
+def _can_be_rescued(pod: Pod, context: VpaContext) -> bool:
+    """An experiment may prove nothing, so it is worth one wait for a node, and only if we can end that."""
+    support = context.state.view.resize_support
+    can_shrink = support.lowers_memory_limits and not support.obstacle(pod.spec, pod.current, pod.current)
+    return can_shrink and not was_rescued(pod.annotations)
 
 
 def _applies(required: Required, candidate: Candidate, context: VpaContext) -> bool:

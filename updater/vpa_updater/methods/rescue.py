@@ -52,13 +52,13 @@ class Rescue(Method):
         has_waited = context.now - (pod.unschedulable_since or 0) >= self.state.settings.rescue_wait
         if pod.is_nominated or pod.is_deleted or not (fixed_node or has_waited):
             return Decision(pod, Action.HOLD)
-        return self._shrink(candidate, context.sizer, has_waited)
+        return self._shrink(candidate, context, has_waited)
 
-    def _shrink(self, candidate: Candidate, sizer: Sizer, has_waited: bool) -> Decision:
-        pod, capacity = candidate.pod, self.state.capacity
+    def _shrink(self, candidate: Candidate, context: VpaContext, has_waited: bool) -> Decision:
+        pod, capacity, sizer = candidate.pod, self.state.capacity, context.sizer
         template = original_containers(pod.spec.containers, pod.annotations)
         floors = _limits_that_stay(candidate)
-        smallest = _smallest(pod, template, sizer, floors)
+        smallest = _smallest(pod, template, _planned(pod, context), sizer, floors)
         requests, least = requests_of(pod, pod.spec.containers), requests_of(pod, smallest)
         if requests == least:
             return Decision(pod, Action.HOLD)
@@ -82,7 +82,7 @@ class Rescue(Method):
             return hold(pod, Reason.ResizeNotPossible, f"{_TOO_LARGE}, and {obstacle}")
         # A guard may yet hold the rescue back, so this must be true before it as well as after.
         why = Why(Reason.NoRoom, "its target is unschedulable, so it can run only when shrunk")
-        cause = Cause("Unschedulable", "it was enlarged, and now fits no node")
+        cause = Cause("Unschedulable", "it fits no node at its size")
         rescue = Decision(pod, Action.RESCUE, (why, *caps), containers, best.name if best else "", RESCUED)
         return rescue._replace(cause=cause, urgency=Urgency.EMERGENCY)
 
@@ -100,15 +100,30 @@ def _limits_that_stay(candidate: Candidate) -> Bounds:
     }
 
 
-def _smallest(pod: Pod, template: Containers, sizer: Sizer, floors: Bounds) -> Containers:
-    """Each request back at its original. A resize can't remove one, so a new one keeps a token amount."""
+def _planned(pod: Pod, context: VpaContext) -> Containers:
+    """A new pod's size but for an experiment, which can prove nothing on a pod that has no node."""
+    advice = context.finder.for_replacement(pod)
+    bounds = {
+        key: [each for each in found if not (each.why and each.why.reason is Reason.Experiment)]
+        for key, found in advice.bounds.items()
+    }
+    return context.sizer.new_pod(pod, advice._replace(bounds=bounds), None, ()).settled
+
+
+def _smallest(
+    pod: Pod, template: Containers, planned: Containers, sizer: Sizer, floors: Bounds
+) -> Containers:
+    """Each request at the lesser of its template's and its plan's.
+
+    A resize can't remove a request, so one that the template lacks keeps a token amount.
+    """
     containers = pod.spec.containers
     constraints = Constraints(pod.spec, sizer.rules.limit_ranges)
     for resource in SIZED_RESOURCES:
         token = 1 if resource == CPU else MEBIBYTE
         wanted = {}
-        for container, original in zip(containers, template, strict=True):
-            floor = original.resources.requests.get(resource) or token
+        for container, *sizes in zip(containers, template, planned, strict=True):
+            floor = min(each.resources.requests.get(resource, 0) for each in sizes) or token
             if pod.spec.qos_class(pod.spec.containers) == "Guaranteed":
                 floor = bounded(floors, size_key(container.name, "limits", resource), floor)[0]
             if container.resources.requests.get(resource, 0) > floor:

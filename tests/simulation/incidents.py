@@ -1,0 +1,83 @@
+"""Incidents that take hours, played on the model alone. Run as a program, this file plays the one named."""
+
+import sys
+
+from simulation.apps import App
+from simulation.clock import DAY, HOUR, MINUTE
+from simulation.model.programs import MI, Program
+from simulation.model.state import Size
+from simulation.model.store import merged
+from simulation.model.world import World
+from simulation.seeds import install, run_virtually
+from simulation.services import Services
+
+NODE = Size(4000, 16384 * MI)
+TEMPLATE = Size(1000, 1024 * MI, 1000, 1024 * MI)
+
+
+async def shrink_and_fill_the_node(world, program):
+    """Returns the two pods, after another workload has taken the room that they gave up."""
+    app = App("web", program, TEMPLATE, replicas=2, scales_limits=True)
+    install(world, [app])
+    world.store.create(merged(app.vpa(), {"spec": {"updatePolicy": {"learningPeriod": "30m"}}}))
+    await world.run(2 * HOUR)
+    other = App("other", Program(cpu=20), Size(3600, 1024 * MI), replicas=1)
+    world.cluster.programs[other.name] = other.program
+    for obj in other.objects():
+        world.store.create(obj)
+    await world.run(10 * MINUTE)
+    return world.cluster.workloads[app.key]
+
+
+async def an_experiment_on_a_full_node_gets_a_new_node():
+    world = World(NODE)
+    world.nodes.add(NODE.cpu, NODE.memory).is_autoscaled = False
+    async with Services(world).running():
+        web = await shrink_and_fill_the_node(world, Program(cpu=20, start_cpu=1000))
+        for pod in list(web.live):
+            world.kubelet.exit(pod, "Error", 1)
+        await world.run(HOUR)
+        assert [(pod.is_ready, pod.applied.cpu_limit) for pod in web.live] == [(True, 1000)] * 2
+
+
+async def an_experiment_that_gets_no_node_leaves_no_pod_pending():
+    world, program = World(), Program(cpu=20)
+    world.nodes.add(NODE.cpu, NODE.memory)
+    async with Services(world).running():
+        web = await shrink_and_fill_the_node(world, program)
+        program.is_dependency_down = True
+        world.kubelet.exit(web.live[0], "Error", 1)
+        await world.run(HOUR)
+        program.is_dependency_down = False
+        await world.run(10 * MINUTE)
+        assert [pod.is_ready for pod in web.live] == [True] * 2
+        assert world.cluster.counts["evictions by the updater"] == 1
+
+
+async def short_runs_under_a_pod_selector_are_learnt_in_a_day():
+    world = World()
+    world.nodes.add(NODE.cpu, NODE.memory)
+    program = Program(cpu=50, peak_memory=200 * MI, run_seconds=600)
+    schedule, never = {"schedule": "5 */6 * * *"}, {"restartPolicy": "Never"}
+    app = App("task", program, Size(2000, 4096 * MI), kind="CronJob", spec=schedule, pod_spec=never)
+    install(world, [app])
+    selector = {"targetRef": None, "podSelector": {"matchLabels": {"app": "task"}}}
+    world.store.create(merged(app.vpa(), {"spec": selector}))
+    async with Services(world).running():
+        await world.run(DAY + 10 * MINUTE - 6 * HOUR)
+        assert [pod.applied.cpu for pod in world.cluster.workloads[app.key].live] == [2000]
+        await world.run(12 * HOUR)
+        assert [pod.applied.cpu for pod in world.cluster.workloads[app.key].live] == [63]
+
+
+INCIDENTS = {
+    each.__name__: each
+    for each in (
+        an_experiment_on_a_full_node_gets_a_new_node,
+        an_experiment_that_gets_no_node_leaves_no_pod_pending,
+        short_runs_under_a_pod_selector_are_learnt_in_a_day,
+    )
+}
+
+if __name__ == "__main__":
+    run_virtually(INCIDENTS[sys.argv[1]]())
