@@ -885,6 +885,9 @@ spec:
                   scaleDownSeconds:
                     type: integer
                     description: How long the HPA waits before it removes pods. The default is 300.
+                  isLearning:
+                    type: boolean
+                    description: Demand has not been measured for a whole learning period.
                 required:
                 - name
                 - recommender
@@ -1874,6 +1877,9 @@ spec:
                   scaleDownSeconds:
                     type: integer
                     description: How long the HPA waits before it removes pods. The default is 300.
+                  isLearning:
+                    type: boolean
+                    description: Demand has not been measured for a whole learning period.
                 required:
                 - name
                 - recommender

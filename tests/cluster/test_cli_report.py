@@ -15,6 +15,7 @@ from tests.cluster.scene import (
     main,
     start_webhook,
 )
+from vpa_lab import objects
 from vpa_lab.waiting import wait_for
 
 
@@ -102,6 +103,22 @@ def test_the_node_estimate_counts_agents_and_anti_affinity(scene):
     assert "only DaemonSets and static pods, which come and go with a node: spare." in " ".join(
         text.out.split()
     )
+
+
+def test_the_node_estimate_keeps_room_for_a_workload_that_keda_can_wake(scene):
+    def removable():
+        report = vpa("report", "--nodes", "-o", "json", kubeconfig=scene.lab.kubeconfig).json
+        return sum(node["removable"] for node in report["nodeEstimate"]["nodes"])
+
+    scene.add_nodes("a", "b", "c", "d", cpu="4")
+    scene.api.create(objects.workload("Deployment", "web", scene.namespace, [main({"cpu": "3"})], 0))
+    scene.api.create(objects.hpa("web", scene.namespace, (1, 3), []))
+    assert removable() == 4  # An HPA by itself is off while its workload has no replicas.
+    owner = {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "name": "web", "uid": "1"}
+    scene.api.patch(
+        "HorizontalPodAutoscaler", "web", {"metadata": {"ownerReferences": [owner]}}, scene.namespace
+    )
+    assert removable() == 1
 
 
 def test_the_cheapest_types_leave_room_for_the_kubelet_and_each_types_own_agent(scene, tmp_path):

@@ -202,6 +202,10 @@ def test_pods_of_mixed_sizes_are_all_within_bounds_while_the_hpa_scales():
     assert cpu(planned, field="lower_bound") <= 400 and cpu(planned, field="upper_bound") >= 600
 
 
+def test_the_status_says_while_a_peak_may_be_yet_to_come():
+    assert [plan(pods(3, "2"), 900, hours=hours)[1].is_learning for hours in (0.5, 25)] == [True, False]
+
+
 def test_learning_holds_a_shrink_but_not_growth():
     planner, status = plan(pods(3, "2"), 900, hours=0.5)
     assert status.requests[0].at_least.milli == 2000

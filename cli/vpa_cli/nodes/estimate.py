@@ -8,6 +8,7 @@ from typing import Any
 
 from vpa_cli.labels import namespace_labels
 from vpa_cli.nodes.blockers import Blockers, goes_with_its_node
+from vpa_cli.nodes.idle import read_idle_pods
 from vpa_cli.nodes.layout import Layout, Resident, Topology
 from vpa_cli.nodes.peaks import Scaler, decode_scaler, peak_replicas
 from vpa_cli.nodes.placement_rules import NodeRules, PodRules, PodRulesDecoder, decode_node_rules
@@ -23,7 +24,8 @@ from vpa_cli.snapshot import read_once
 from vpa_common.api.codec import decoder
 from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.node import Node
-from vpa_common.api.pod import Containers
+from vpa_common.api.pod import Containers, Pod
+from vpa_common.api.pod_decoding import decode_pod
 from vpa_common.api.quantity import SIZED_RESOURCES, Amounts
 from vpa_common.api.vpa import ABSENT, INSTANCE_TYPE
 from vpa_common.kube.cache import Cache
@@ -51,12 +53,13 @@ class Scheduling:
     nodes: Mapping[Key, NodeRules]
     volumes: Volumes
     scalers: Sequence[Scaler]
+    templates: Mapping[WorkloadId, Pod]  # A pod of each workload that is scaled to zero and can wake.
 
     @staticmethod
     async def read(client: Client) -> "Scheduling":
         """Raises CliError without the right to list pods, nodes and HPAs. Volumes are optional."""
-        decode_pod = PodRulesDecoder(await namespace_labels(client, ""))
-        pods = Cache(client, PODS, decode_pod, field_selector=UNFINISHED_PODS)
+        decode_rules = PodRulesDecoder(await namespace_labels(client, ""))
+        pods = Cache(client, PODS, decode_rules, field_selector=UNFINISHED_PODS)
         nodes = Cache(client, NODES, decode_node_rules)
         hpas = Cache(client, HPAS, decode_scaler)
         volumes = Cache(client, _VOLUMES, decoder(PersistentVolume))
@@ -65,7 +68,11 @@ class Scheduling:
         await read_once([*needed, volumes, drivers], needed)
         bound = volumes.objects.values() if drivers.is_available else ()
         attached = Volumes(bound, drivers.objects.values(), pods.objects.values())
-        return Scheduling(pods.objects, nodes.objects, attached, list(hpas.objects.values()))
+        scalers = list(hpas.objects.values())
+        idle = await read_idle_pods(client, {each.hpa.target for each in scalers if each.wakes})
+        rules = pods.objects | {each.key: each for each in map(decode_rules, idle.values())}
+        templates = {target: decode_pod(data) for target, data in idle.items()}
+        return Scheduling(rules, nodes.objects, attached, scalers, templates)
 
 
 @dataclass(frozen=True)
@@ -151,8 +158,9 @@ class Estimator:
             for owner in scaled.keys() & self.view.index.owners(controller):
                 scaled[owner] += members
         for scaler in self.scheduling.scalers:
-            if members := scaled[scaler.hpa.target]:
-                newest = max(members, key=lambda each: each.pod.start_time)
+            members, template = scaled[scaler.hpa.target], self.scheduling.templates.get(scaler.hpa.target)
+            newest = max(members, key=lambda each: each.pod.start_time, default=None)
+            if newest := newest or (_unsized(template) if template else None):
                 _, needs, size = sizing(newest)
                 added = peak_replicas(scaler, newest.measured_demand, size) - len(members)
                 # A new pod's volume is not made yet, so it is tied to no zone.
@@ -168,8 +176,7 @@ class Estimator:
         """One that the scheduler has turned down is Pending with or without a drain."""
         for pod in self.view.pods.objects.values():
             if not (pod.known_node or pod.is_deleted) and pod.unschedulable_since is None:
-                requests = requests_of(pod, pod.current)
-                yield Compared(pod, None, requests, requests, requests, requests)
+                yield _unsized(pod)
 
     def _cost(self, node: Node) -> float | None:
         if listed := self._hourly_prices.get(node.labels.get(INSTANCE_TYPE, "")):
@@ -183,6 +190,11 @@ class Estimator:
     @cached_property
     def _hourly_prices(self) -> dict[str, float]:
         return {each.name: each.hourly_price for each in self.types}
+
+
+def _unsized(pod: Pod) -> Compared:
+    requests = requests_of(pod, pod.current)
+    return Compared(pod, None, requests, requests, requests, requests)
 
 
 def _as_it_is(each: Compared) -> tuple[Amounts, Amounts, Containers]:

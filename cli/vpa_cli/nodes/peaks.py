@@ -8,7 +8,7 @@ import msgspec
 from vpa_common.api.codec import Wire, decoder
 from vpa_common.api.hpa import Hpa, decode_hpa
 from vpa_common.api.hpa_status import HpaStatus
-from vpa_common.api.meta import Key
+from vpa_common.api.meta import Key, Metadata
 from vpa_common.api.pod import Containers, Role
 
 
@@ -16,13 +16,16 @@ class Scaler(NamedTuple):
     key: Key
     hpa: Hpa
     metrics: int  # Of every kind.
+    wakes: bool = False  # Whether its workload can come back from no pods by itself, as under KEDA.
 
 
 class _Spec(Wire):
     metrics: list[msgspec.Raw] = []
+    min_replicas: int = 1
 
 
 class _Hpa(Wire):
+    metadata: Metadata
     spec: _Spec
 
 
@@ -30,8 +33,13 @@ _decode = decoder(_Hpa)
 
 
 def decode_scaler(data: msgspec.Raw) -> Scaler:
-    hpa = decode_hpa(data)
-    return Scaler(hpa.key, hpa, len(_decode(data).spec.metrics))
+    hpa, rest = decode_hpa(data), _decode(data)
+    return Scaler(
+        hpa.key,
+        hpa,
+        len(rest.spec.metrics),
+        bool(rest.metadata.owner_references) or not rest.spec.min_replicas,
+    )
 
 
 def peak_replicas(scaler: Scaler, measured: HpaStatus | None, size: Containers) -> int:

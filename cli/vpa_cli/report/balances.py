@@ -71,7 +71,8 @@ class Compared(NamedTuple):
     def measured_demand(self) -> HpaStatus | None:
         """None while the history is too short to have seen a peak."""
         learning = self.vpa.status.learning if self.vpa else None
-        return self.vpa.hpa_status if self.vpa and not (learning and learning.containers) else None
+        status = self.vpa.hpa_status if self.vpa and not (learning and learning.containers) else None
+        return None if status and status.is_learning else status
 
 
 class Balances:

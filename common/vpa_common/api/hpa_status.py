@@ -52,3 +52,6 @@ class HpaStatus(Wire):
     scale_down_seconds: Annotated[
         int, Meta(description="How long the HPA waits before it removes pods. The default is 300.")
     ] = USUAL_SCALE_DOWN_SECONDS
+    is_learning: Annotated[
+        bool, Meta(description="Demand has not been measured for a whole learning period.")
+    ] = False

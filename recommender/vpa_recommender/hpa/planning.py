@@ -87,7 +87,7 @@ class Planner:
             requests = self.earlier.requests
         hpa = self._hpa
         metrics = list(map(self._metric, hpa.targets))
-        rest = case, message, advice, metrics, requests, hpa.scale_down_seconds
+        rest = case, message, advice, metrics, requests, hpa.scale_down_seconds, self._seconds_to_learn > 0
         return HpaStatus(hpa.key[1], recommender, hpa.min_replicas, hpa.max_replicas, *rest)
 
     def whys(self) -> Iterator[Why]:
