@@ -22,9 +22,13 @@ def left_out_as(view: ClusterView, pod: Pod) -> tuple[WorkloadId, str]:
     top = next(reversed(view.index.owners(pod.controller)), None)
     if top and top.full_kind in DEFAULT_KINDS:
         return top, f"namespaceSelector: {{matchLabels: {{{NAMESPACE_NAME_LABEL}: {pod.namespace}}}}}"
-    if top and top.kind != "Job":
+    # The owner of a Spark executor, a Tekton task or a CI runner lives for one run, and would never learn.
+    if top and top.kind not in ("Job", "Pod") and not pod.spec.runs_to_completion:
         return top, f"kinds: [{', '.join((*DEFAULT_KINDS, top.full_kind))}]"
     others = sorted(key for key in pod.labels if not key.endswith(_OWN_TO_ONE_RUN))
     key = next((each for each in (*_GROUPING_LABELS, *others) if each in pod.labels), None)
     group = WorkloadId(pod.namespace, "", "Pod", f"{key}={pod.labels[key]}" if key else pod.name)
-    return top or group, f"groupPodsBy: [{key}]" if key else "groupPodsBy: [app]  # Give the pods that label."
+    return (
+        top if top and top.kind == "Job" else group,
+        f"groupPodsBy: [{key}]" if key else "groupPodsBy: [app]  # Give the pods that label.",
+    )
