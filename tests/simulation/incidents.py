@@ -70,12 +70,27 @@ async def short_runs_under_a_pod_selector_are_learnt_in_a_day():
         assert [pod.applied.cpu for pod in world.cluster.workloads[app.key].live] == [63]
 
 
+async def an_agent_that_grew_first_gives_room_back():
+    world = World()
+    world.nodes.add(2000, 8192 * MI)
+    agents = [App(name, Program(cpu=1300), Size(100, 256 * MI), kind="DaemonSet") for name in "abc"]
+    install(world, agents)
+    async with Services(world).running():
+        for agent in agents:
+            world.store.create(agent.vpa())
+            await world.run(2 * HOUR)
+    pods = [pod for agent in agents for pod in world.cluster.workloads[agent.key].live]
+    assert min(pod.applied.cpu for pod in pods) > 200 and sum(pod.applied.cpu for pod in pods) < 1100
+    assert not any(pod.restarts for pod in pods) and not world.cluster.counts["evictions by the updater"]
+
+
 INCIDENTS = {
     each.__name__: each
     for each in (
         an_experiment_on_a_full_node_gets_a_new_node,
         an_experiment_that_gets_no_node_leaves_no_pod_pending,
         short_runs_under_a_pod_selector_are_learnt_in_a_day,
+        an_agent_that_grew_first_gives_room_back,
     )
 }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from vpa_common.sizing.reasons import Why
+from vpa_common.sizing.reasons import Reason, Why
 from vpa_updater.decisions import Action, Decision, Disruption, Result, Urgency
 from vpa_updater.guards import GUARDS
 from vpa_updater.methods import METHODS
@@ -102,7 +102,10 @@ class Driver:
             for candidate in method.candidates(context):
                 claims.setdefault(candidate.pod.uid, []).append((method, candidate))
         for of_pod in claims.values():
-            yield self._first_proposal(context, of_pod)
+            decision = self._first_proposal(context, of_pod)
+            if any(why.reason is Reason.NodeShare for why in decision.whys):
+                self.state.nodes_at_share[decision.pod.node_name] = context.now
+            yield decision
 
     def _first_proposal(self, context: VpaContext, claims: Sequence[tuple[Method, Candidate]]) -> Decision:
         pod = claims[0][1].pod

@@ -33,6 +33,7 @@ from vpa_updater.state.records import Records
 from vpa_updater.state.replacements import Replacements
 from vpa_updater.state.windows import why_closed
 
+_SHARE_PASSES = 5
 _NO_FINDINGS = Findings()
 _NO_GROUPS = GroupIndex(VpaStatus(), "", ())
 
@@ -62,6 +63,7 @@ class State:
         self.replacements = Replacements(self.settings.updater_interval)
         self.webhook_problem: Why | None = None  # Going by its Lease.
         self.controllers: dict[Key, list[WorkloadId]] = {}  # Of each VPA, when the pass began.
+        self.nodes_at_share: dict[str, float] = {}  # When the DaemonSets' share last capped a pod on each.
 
     def begin_pass(self) -> None:
         view, now = self.view, self.clock.now()
@@ -73,6 +75,8 @@ class State:
         view.changes.keep_only({each for controllers in self.controllers.values() for each in controllers})
         self.full_nodes.begin_pass(now)
         self.infeasible.expire(view.pods.objects)
+        since = now - _SHARE_PASSES * self.settings.updater_interval
+        self.nodes_at_share = {name: at for name, at in self.nodes_at_share.items() if at > since}
 
     def sizer(self, vpa: Vpa) -> Sizer:
         rules, nodes = self.view.rules(vpa.metadata.namespace), self.view.nodes.objects.values()
