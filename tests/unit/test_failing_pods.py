@@ -252,12 +252,11 @@ def test_what_the_kubelet_will_never_resize_is_tried_once_and_the_rest_is_applie
     assert "swap" in app.whys["ResizeNotPossible"]
 
 
-def refuse(app, message, since=None):
+def refuse(app, message):
     app.now += 3
     subject = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web"}
     event = {"metadata": {"name": "web.1", "namespace": "default"}, "involvedObject": subject}
     event |= {"message": f"pods is forbidden: {message}", "lastTimestamp": format_time(app.now + 59)}
-    event["metadata"]["creationTimestamp"] = since and format_time(since)
     cache = next(
         each for each in app.view.caches if each._filter.get("fieldSelector") == "reason=FailedCreate"
     )
@@ -286,9 +285,8 @@ def test_a_template_that_is_too_small_is_tried_only_for_a_refusal_that_lasts():
     app.recommend(LARGE, peak="900Mi")
     app.run()
     app.put_workload("ReplicaSet", replicas=3)
-    began = app.now + 62
     for expected in ("2Gi", "2Gi", "512Mi"):
-        refuse(app, "denied by the policy", began)
+        refuse(app, "denied by the policy")
         assert app.new_size("limits") == expected
 
 
@@ -299,7 +297,7 @@ def test_a_recovery_keeps_a_burstable_pod_burstable(mode):
     app.set_ready(False)
     app.crash("OOMKilled")
     assert len(app.run(1)) == 1
-    assert (app.sizes(), app.sizes("limits")) == (["1228Mi"], ["1229Mi"])
+    assert (app.sizes(), app.sizes("limits")) == (["1500Mi"], ["1501Mi"])
 
 
 @pytest.mark.parametrize(("peak", "is_too_small"), [("1089Mi", False), ("1200Mi", True)])
@@ -311,6 +309,18 @@ def test_a_kill_under_a_limit_that_we_cut_does_not_show_that_the_template_is_too
     app.recommend({"memory": "1400Mi"}, peak=peak, policy=SCALED_LIMITS)
     app.run()
     assert ("TemplateTooSmall" in app.whys) == is_too_small
+
+
+def test_a_rescue_goes_down_to_the_plan_and_keeps_the_limit_that_an_hpa_needs():
+    app = Workload(LARGE, {"cpu": "2", "memory": "2Gi"})
+    points = [{"hpa": "web", "resource": "cpu", "value": "800m"}]
+    app.recommend(SMALL, policy=SCALED_LIMITS, status={"scaleUpPoints": points})
+    app.run(6)
+    since = {"reason": "Unschedulable", "lastTransitionTime": format_time(app.now - HOUR)}
+    status = {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False"} | since]}
+    app._store(app._from_template() | {"status": status})
+    assert app.run(2) == [Action.RESCUE]
+    assert (app.sizes(resource="cpu")[-1], app.sizes("limits", "cpu")[-1]) == ("100m", "1")
 
 
 def test_growth_gives_way_when_a_quota_has_no_room_for_a_new_replica():

@@ -87,6 +87,7 @@ class ResourceFitter:
     ) -> None:
         self.caps: list[Why] = []
         self._resource = resource
+        self._unit = 1 if resource == CPU else MEBIBYTE
         self._template = template
         self._start = start
         self._spec = spec
@@ -203,7 +204,7 @@ class ResourceFitter:
 
     def _furthest(self, anchor: Requests, goal: Requests) -> Requests:
         """The last point on the line from `anchor` to `goal` that breaks no further rule."""
-        unit = 1 if self._resource == CPU else MEBIBYTE
+        unit = self._unit
         steps = max(abs(goal[name] // unit - anchor[name] // unit) for name in goal)
 
         def part_way(step: int) -> Requests:
@@ -231,12 +232,28 @@ class ResourceFitter:
         return [why for why in broken if why not in already]
 
     def _build(self, requests: Requests, *, keep_unmoved: bool = False) -> Containers:
-        return tuple(
+        containers = tuple(
             each
             if each.name not in requests
             or (keep_unmoved and requests[each.name] == self._requests_now[each.name])
             else self._with_request(each, requests[each.name])
             for each in self._start
+        )
+        if self._constraints.stays_burstable and self._constraints.pod.qos_class(containers) == "Guaranteed":
+            movable = (name for name in requests if not 0 < self.greatest_request(name) <= requests[name])
+            return self._with_spare_limit(containers, next(movable, None))
+        return containers
+
+    def _with_spare_limit(self, containers: Containers, name: str | None) -> Containers:
+        """A limit that is one unit above its request keeps the pod Burstable."""
+
+        def raised(old: Resources) -> Resources:
+            return Resources(
+                old.requests, {**old.limits, self._resource: old.limits[self._resource] + self._unit}
+            )
+
+        return tuple(
+            each.with_resources(raised(each.resources)) if each.name == name else each for each in containers
         )
 
     def _with_request(self, container: Container, request: int) -> Container:

@@ -6,12 +6,12 @@ from vpa_common.api.annotations import RESCUED, original_containers
 from vpa_common.api.pod import Container, Containers, Pod, Resources
 from vpa_common.api.quantity import CPU, MEBIBYTE, SIZED_RESOURCES
 from vpa_common.api.vpa import UpdateMode
-from vpa_common.sizing.bounds import Bounds, bounded
+from vpa_common.sizing.bounds import Bound, Bounds, bounded
 from vpa_common.sizing.fitting import ResourceFitter
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_common.sizing.rules import Ceiling, Constraints
 from vpa_common.sizing.sizer import Sizer, fits_in, requests_of, share_that_fits
-from vpa_common.sizing.sizes import key_parts, size_key
+from vpa_common.sizing.sizes import key_parts, merged, size_key, sizes_of
 from vpa_updater.decisions import Action, Cause, Decision, Urgency, hold
 from vpa_updater.methods.method import Method
 from vpa_updater.state.candidates import Candidate
@@ -57,8 +57,9 @@ class Rescue(Method):
     def _shrink(self, candidate: Candidate, context: VpaContext, has_waited: bool) -> Decision:
         pod, capacity, sizer = candidate.pod, self.state.capacity, context.sizer
         template = original_containers(pod.spec.containers, pod.annotations)
-        floors = _limits_that_stay(candidate)
-        smallest = _smallest(pod, template, _planned(pod, context), sizer, floors)
+        planned = _planned(pod, context)
+        floors = _limits_that_stay(candidate, template, planned)
+        smallest = _smallest(pod, template, planned, sizer, floors)
         requests, least = requests_of(pod, pod.spec.containers), requests_of(pod, smallest)
         if requests == least:
             return Decision(pod, Action.HOLD)
@@ -82,7 +83,7 @@ class Rescue(Method):
             return hold(pod, Reason.ResizeNotPossible, f"{_TOO_LARGE}, and {obstacle}")
         # A guard may yet hold the rescue back, so this must be true before it as well as after.
         why = Why(Reason.NoRoom, "its target is unschedulable, so it can run only when shrunk")
-        cause = Cause("Unschedulable", "it fits no node at its size")
+        cause = Cause("Unschedulable", "it is unschedulable, and may run with less")
         rescue = Decision(pod, Action.RESCUE, (why, *caps), containers, best.name if best else "", RESCUED)
         return rescue._replace(cause=cause, urgency=Urgency.EMERGENCY)
 
@@ -91,11 +92,19 @@ class Rescue(Method):
             self._fitting_since.pop(old.uid, None)
 
 
-def _limits_that_stay(candidate: Candidate) -> Bounds:
-    """A pod that is shrunk below the memory that it is known to need would only be killed."""
+def _limits_that_stay(candidate: Candidate, template: Containers, planned: Containers) -> Bounds:
+    """A limit falls no further than a request does, nor below the memory that the pod is known to need."""
+    least, bounds = merged((sizes_of(template), sizes_of(planned)), min), candidate.advice.bounds
     return {
-        key: [each for each in bounds if not each.is_ceiling and each.why and each.why.reason in _NEEDED]
-        for key, bounds in candidate.advice.bounds.items()
+        key: [
+            Bound(least.get(key, 0), False, None),
+            *(
+                each
+                for each in bounds.get(key, ())
+                if not each.is_ceiling and each.why and each.why.reason in _NEEDED
+            ),
+        ]
+        for key in sizes_of(candidate.pod.spec.containers)
         if key_parts(key)[1] == "limits"
     }
 

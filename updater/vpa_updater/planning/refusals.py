@@ -35,8 +35,12 @@ class Refusals:
         self._state = state
         self._judged: dict[WorkloadId, float] = {}  # By the VPA's target. Refusals until then are no news.
         self._suspected: dict[WorkloadId, float] = {}  # Those that another size has seemed to help once.
+        self._refused_since: dict[WorkloadId, float] = {}  # Until the workload has all its pods again.
 
     def review(self, context: VpaContext) -> None:
+        target = context.vpa.target
+        if target in self._refused_since and not any(map(self._state.view.lacks_pods, context.controllers)):
+            del self._refused_since[target]
         experiment = context.record.summary.experiment
         if experiment and experiment.was_refused:
             self._judge(experiment, context)
@@ -55,8 +59,7 @@ class Refusals:
         plan = context.record.plan(None)
         if not (plan and plan.template_needs) or _ABOUT_SIZE.search(refusal.message):
             return False
-        first = min(each.first_at for each in self._state.view.refusals[refusal.controller].values())
-        return refusal.at - first < _PATIENCE_SECONDS
+        return refusal.at - self._refused_since.setdefault(context.vpa.target, refusal.at) < _PATIENCE_SECONDS
 
     def _begin(self, refusal: Refusal, context: VpaContext) -> None:
         message = f"the API server refused a new pod: {refusal.message}"[:_LONGEST_MESSAGE]

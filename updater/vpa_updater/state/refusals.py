@@ -23,7 +23,6 @@ class Refusal(msgspec.Struct, frozen=True, gc=False):
     may_be_for_size: bool
     quota_resources: frozenset[str]  # Those whose requests a quota has no room for.
     message: str
-    first_at: float
     at: float
 
 
@@ -56,6 +55,5 @@ def decode_refusal(data: bytes | msgspec.Raw) -> Refusal:
         may_be_for_size,
         frozenset(_QUOTA_ON_REQUESTS.findall(limited)),
         message,
-        parse_time(event.metadata.creation_timestamp) or at,
         at,
     )

@@ -51,7 +51,9 @@ def apply(draft: Draft) -> None:
             message = (
                 f"Container {name} would need more than its memory ceiling of "
                 f"{format_amount(MEMORY, request)}, "
-                f"which is {plan.ceiling_factor:g} times what it first needed. This may be a leak"
+                f"which is {plan.ceiling_factor:g} times the greater of its template's request and what "
+                "it first "
+                "needed. This may be a leak"
             )
             draft.conditions.append(Why(Reason.MemoryCeilingReached, message))
 
