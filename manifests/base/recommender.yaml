@@ -122,6 +122,8 @@ spec:
       labels:
         app: vpa-recommender
         app.kubernetes.io/part-of: scoped-vpa
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
     spec:
       serviceAccountName: vpa-recommender
       priorityClassName: "system-cluster-critical"

@@ -111,6 +111,8 @@ spec:
       labels:
         app: vpa-updater
         app.kubernetes.io/part-of: scoped-vpa
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
     spec:
       serviceAccountName: vpa-updater
       priorityClassName: "system-cluster-critical"

@@ -50,7 +50,9 @@ recommender:
   env: []
   volumes: []
   volumeMounts: []
-  podAnnotations: {}
+  podAnnotations:
+    # Otherwise a pod in kube-system keeps Cluster Autoscaler from removing its node.
+    cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
   podLabels: {}
   nodeSelector: {}
   tolerations: []
@@ -66,7 +68,9 @@ updater:
   env: []
   volumes: []
   volumeMounts: []
-  podAnnotations: {}
+  podAnnotations:
+    # Otherwise a pod in kube-system keeps Cluster Autoscaler from removing its node.
+    cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
   podLabels: {}
   nodeSelector: {}
   tolerations: []
