@@ -12,16 +12,29 @@ from vpa_common.sizing.reasons import Reason
 def warnings_for(
     vpas: Mapping[Key, Vpa], key: Key, spec: Any, old_spec: Any, *, is_policy: bool
 ) -> Iterator[str]:
-    """`spec` is None for a deletion."""
-    if old_spec is None or not (spec is None or _may_size_less(spec, old_spec, is_policy)):
+    """`spec` is None for a deletion, and `old_spec` for a new object."""
+    if old_spec is None:
+        affected = [] if is_policy or not _is_off(spec, is_policy) else _displaced(vpas, key[0], spec)
+    elif not (spec is None or _may_size_less(spec, old_spec, is_policy)):
         return
-    if is_policy:
+    elif is_policy:
         affected = [vpa for vpa in vpas.values() if _policy_of(vpa) == key[1]]
     else:
         affected = [vpas[key]] if key in vpas else []
     for vpa in affected:
         if message := vpa.condition(Reason.TemplateTooSmall.name):
             yield f"{Reason.TemplateTooSmall.name} in VPA {'/'.join(vpa.key)}: {message}"
+
+
+def _displaced(vpas: Mapping[Key, Vpa], namespace: str, spec: Any) -> list[Vpa]:
+    """A policy deletes its VPA once the workload has one of its own."""
+    ref = spec.get("targetRef")
+    target = (namespace, ref.get("kind"), ref.get("name")) if isinstance(ref, dict) else None
+    return [
+        vpa
+        for key, vpa in vpas.items()
+        if key[0] == namespace and _policy_of(vpa) and (namespace, vpa.target.kind, vpa.target.name) == target
+    ]
 
 
 def _may_size_less(spec: Any, old_spec: Any, is_policy: bool) -> bool:

@@ -10,6 +10,13 @@ POLICY = {"namespaceSelector": {}, "template": ON}
 NO_CONTAINER = {"resourcePolicy": {"containerPolicies": [{"containerName": "*", "mode": "Off"}]}}
 
 
+def generated_vpa():
+    condition = {"type": "TemplateTooSmall", "status": "True", "message": "raise it"}
+    return builders.vpa(
+        metadata={"labels": {"scoped-vpa.io/policy": "all"}}, status={"conditions": [condition]}
+    )
+
+
 @pytest.mark.parametrize(
     ("edit", "warns"),
     [
@@ -21,9 +28,15 @@ NO_CONTAINER = {"resourcePolicy": {"containerPolicies": [{"containerName": "*", 
     ],
 )
 def test_an_edit_of_a_policy_warns_if_it_may_size_less(edit, warns):
-    condition = {"type": "TemplateTooSmall", "status": "True", "message": "raise it"}
-    vpa = builders.vpa(
-        metadata={"labels": {"scoped-vpa.io/policy": "all"}}, status={"conditions": [condition]}
-    )
+    vpa = generated_vpa()
     warnings = warnings_for({vpa.key: vpa}, ("", "all"), POLICY | edit, POLICY, is_policy=True)
     assert ["raise it" in each for each in warnings] == [True] * warns
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "count"), [("web", "Off", 1), ("web", "Recreate", 0), ("db", "Off", 0)]
+)
+def test_a_new_vpa_in_off_warns_if_it_displaces_the_policys(name, mode, count):
+    vpa = generated_vpa()
+    spec = {"targetRef": {"kind": vpa.target.kind, "name": name}, "updatePolicy": {"updateMode": mode}}
+    assert len(list(warnings_for({vpa.key: vpa}, ("default", "own"), spec, None, is_policy=False))) == count
