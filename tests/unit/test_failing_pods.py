@@ -323,6 +323,24 @@ def test_a_rescue_goes_down_to_the_plan_and_keeps_the_limit_that_an_hpa_needs():
     assert (app.sizes(resource="cpu")[-1], app.sizes("limits", "cpu")[-1]) == ("100m", "1")
 
 
+def test_a_restore_goes_all_the_way_to_a_template_that_is_large_enough():
+    app = Workload(SMALL, {"memory": "900Mi"})
+    app.recommend({"memory": "1Gi"}, peak="880Mi")
+    app.run()
+    app.recommend({"memory": "1Gi"}, peak="880Mi", metadata=paused("restore"))
+    app.run()
+    assert {*app.sizes("limits"), app.new_size("limits")} == {"900Mi"}
+
+
+def test_a_new_pause_does_not_wait_for_the_next_pass():
+    app = Workload(LARGE)
+    app.recommend(SMALL)
+    assert not app.view.troubled_controllers_by_vpa()
+    app.recommend(SMALL, metadata=paused("true"))
+    assert list(app.view.troubled_controllers_by_vpa()) == [("default", "web")]
+    assert not app.view.troubled_controllers_by_vpa()
+
+
 def test_growth_gives_way_when_a_quota_has_no_room_for_a_new_replica():
     app = Workload(SMALL, {"memory": "512Mi"})
     app.recommend(LARGE)

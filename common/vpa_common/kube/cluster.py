@@ -186,7 +186,7 @@ class RuledCluster(Cluster):
         self._quotas = index_by(quotas, lambda each: each.metadata.namespace)
         self.records = self.watch(RECORDS, decode_record_shard, needed_for="stored plans")
         self.records_of = index_by(self.records, lambda each: (each.key[0], each.vpa_name))
-        self._pause_holder = self.watch(
+        self.pause_holder = self.watch(
             NAMESPACES,
             decode_metadata_only,
             everywhere=True,
@@ -213,7 +213,7 @@ class RuledCluster(Cluster):
             is_known = await self.read_version() or is_known
 
     def pause(self, vpa: Vpa) -> Pause | None:
-        holder = self._pause_holder.objects.get(("", CLUSTER_PAUSE_NAMESPACE))
+        holder = self.pause_holder.objects.get(("", CLUSTER_PAUSE_NAMESPACE))
         own = pause_annotations(vpa, self.record_shards(vpa))
         return pause_of(own, holder.metadata.annotations if holder else {})
 

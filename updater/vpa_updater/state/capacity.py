@@ -75,9 +75,9 @@ class CapacityLedger:
         return self.quota_for_resize(pod, rules) + (self.node_ceilings(pod, node) if node else ())
 
     def quota_for_resize(self, pod: Pod, rules: NamespaceRules) -> tuple[Ceiling, ...]:
-        """Growth in place must leave the quota that a later rollout needs."""
+        """Growth in place must leave the quota that a later rollout needs, unless the pod keeps failing."""
         ceilings = quota_ceilings(rules.quotas, pod.spec, pod.current)
-        if ceilings and self._view.needs_spare_pod(pod):
+        if ceilings and self._view.needs_spare_pod(pod) and not (pod.ready_since is None and pod.restarts):
             template = original_containers(pod.spec.containers, pod.annotations)
             ceilings = less_a_spare_pod(ceilings, pod.spec, template)
         return tuple(

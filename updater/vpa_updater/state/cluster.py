@@ -1,10 +1,12 @@
 """The cluster as the updater sees it: the shared caches, and pods by controller and by node."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.node import Node
+from vpa_common.api.pause import CLUSTER_PAUSED, PAUSED
 from vpa_common.api.pdb import Pdb, decode_pdb
 from vpa_common.api.pod import Pod
 from vpa_common.api.pod_decoding import decode_pod
@@ -78,6 +80,19 @@ class ClusterView(RuledCluster):
             lambda _, new: self.changes.note_trouble(new.controller) if new and new.may_be_for_size else None
         )
         self.vpas.listeners.append(self._on_near_limit)
+        self._has_new_pause = False
+        for cache, annotation in ((self.vpas, PAUSED), (self.pause_holder, CLUSTER_PAUSED)):
+            cache.listeners.append(partial(self._on_pause, annotation))
+
+    def _on_pause(self, annotation: str, old: Any, new: Any) -> None:
+        """Until a pause is in the stored plan, the webhook gives new pods the size from before it."""
+        if (
+            old
+            and new
+            and old.metadata.annotations.get(annotation) != new.metadata.annotations.get(annotation)
+        ):
+            self._has_new_pause = True
+            self.changes.on_trouble()
 
     def _on_near_limit(self, old: Vpa | None, new: Vpa | None) -> None:
         """The kill may come before the next pass."""
@@ -103,7 +118,15 @@ class ClusterView(RuledCluster):
         self.changes.troubled.clear()
         namespaces = {namespace for namespace, _ in troubled}
         nearby = [each for each in self._controllers() if each.namespace in namespaces] if troubled else []
-        return {key: controllers for key, controllers in self._by_vpa(nearby).items() if key in troubled}
+        found = {key: controllers for key, controllers in self._by_vpa(nearby).items() if key in troubled}
+        if self._has_new_pause:
+            self._has_new_pause = False
+            found |= {
+                key: each
+                for key, each in self.controllers_by_vpa().items()
+                if self.pause(self.vpas.objects[key])
+            }
+        return found
 
     def _controllers(self) -> Iterator[WorkloadId]:
         yield from self._by_controller

@@ -35,4 +35,4 @@ class Findings:
         self.held += held
         for reason, message in conditions:
             if all(known.reason is not reason for known in self.conditions):
-                self.conditions.append(Why(reason, f"{message} (in {scope})" if scope else message))
+                self.conditions.append(Why(reason, f"In {scope}: {message}" if scope else message))

@@ -1,6 +1,5 @@
 """A request serves the typical pod; a limit protects the worst. This never raises a limit, only keeps one."""
 
-from vpa_common.api.pause import Pause
 from vpa_common.api.quantity import MEBIBYTE, MEMORY, format_amount
 from vpa_common.sizing.bounds import Pods
 from vpa_common.sizing.plan.draft import Draft
@@ -14,8 +13,8 @@ _LEAST_BESIDE_HEAP = 256 * MEBIBYTE
 
 
 def apply(draft: Draft) -> None:
-    is_forced = draft.situation.pause is Pause.FORCE_RESTORE
-    if is_forced or "LimitFloors" in draft.spec.update_policy.disabled_safeguards:
+    pause = draft.situation.pause  # A restore keeps what is known to be needed, and no margin above that.
+    if (pause and pause.restores) or "LimitFloors" in draft.spec.update_policy.disabled_safeguards:
         return
     for name, entry in draft.entries.items():
         if peak := entry.peak_memory:

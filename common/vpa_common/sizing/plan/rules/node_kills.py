@@ -30,7 +30,7 @@ def apply(draft: Draft) -> None:
             is_between = sizes.get(key, 0) < entry.peak_memory.value < NEAR_LIMIT * limit
             if is_between and draft.is_before(ended.finished + _FRESH_SECONDS):
                 why = Why(
-                    Reason.OomRecovery, f"{name} uses more memory than it requests, and its node ran out"
+                    Reason.OomRecovery, f"{name} keeps being OOM-killed, and may need more than it requests"
                 )
                 target = {key: to_amounts(entry.target).get(MEMORY, 0)}
                 draft.at_least(target, why, push=Push.ANY_WAY, only={pod.uid})
