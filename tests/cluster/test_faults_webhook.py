@@ -178,6 +178,10 @@ def test_200_reviews_at_once_each_get_their_own_answer(caller):
 
     def ask(uid):
         with caller.connect() as connection:
+            # A connection that has never asked is dropped after a few seconds, and the others may take
+            # longer.
+            connection.request("POST", "/", review(caller.pod), JSON)
+            connection.getresponse().read()
             everyone.wait(60)
             connection.request("POST", "/", review(caller.pod, uid), JSON)
             caller.assert_sizes(json.load(connection.getresponse())["response"], uid)
