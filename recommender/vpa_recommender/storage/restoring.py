@@ -89,6 +89,11 @@ def read_group_checkpoint(checkpoint: CachedCheckpoint, interval: float = 0) -> 
             )
 
 
+def newest_first(copies: Sequence[Saved]) -> list[Saved]:
+    """By their samples. A workload's second copy is written a moment later, but lacks the open peaks."""
+    return sorted(copies, key=lambda each: (-each.usage.last[0], not each.open_peaks, -each.saved_at))
+
+
 class Restorer:
     def __init__(
         self,
@@ -154,13 +159,13 @@ class Restorer:
         """Of two copies of a series the newer counts. One from before a restore counts as well."""
         target = vpa.target
         copies: dict[AggregateKey, list[Saved]] = {}
-        # The sort is stable, so a workload's checkpoint beats its second copy of the same second.
+        # In a tie, a workload's checkpoint beats its second copy.
         async for checkpoint in in_turns(sorted(checkpoints, key=lambda each: each.has_groups)):
             for key, saved in self._read(vpa, checkpoint, now):
                 copies.setdefault(key, []).append(saved)
         loaded: list[tuple[float, int, str]] = []
         async for key, found in in_turns(list(copies.items())):
-            for saved in sorted(found, key=lambda each: -each.saved_at):
+            for saved in newest_first(found):
                 if (row := self._store.find(key)) is None:
                     loaded.append((saved.saved_at, self._put(vpa, key, saved, now), saved.open_peaks))
                 elif 0 < saved.usage.last[0] < self._store.first[row]:
