@@ -201,7 +201,8 @@ def test_the_first_screen_gives_nodes_and_money_over_time_and_what_to_do_next(bi
     assert bill.texts("h2")[:2] == ["Nodes and money", "What to do next"]
     assert bill.texts(".answer") == [
         "Nodes went from 12 on 2026-03-01 to 8 on 2026-03-30, which costs 700.80 a month less.",
-        "Requests are 10.00 cores below and 20.00Gi below their original size, a saving of 365.00 a month.",
+        "On the latest day, requests averaged 10.00 cores below and 20.00Gi below their original size, "
+        "a saving of 365.00 a month.",
         "1 of 2 nodes can go now (175.20 a month).",
     ]
     first, second, *_ = bill.texts("#actions li")

@@ -35,7 +35,7 @@ def ledger_summary(ledger: Ledger) -> list[str]:
         for name, amount in change.saved.items()
     )
     worth = "" if change.monthly_saved is None else f", a saving of {change.monthly_saved:,.2f} a month"
-    sentences.append(f"Requests are {saved} their original size{worth}.")
+    sentences.append(f"On the latest day, requests averaged {saved} their original size{worth}.")
     return sentences
 
 
