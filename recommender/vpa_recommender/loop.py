@@ -123,6 +123,7 @@ class Recommender:
             cluster, self._recommendations, self._quality, own, self._storage_conditions, self._per_vpa_config
         )
         self._watched_until: float | None = None
+        self._without_vpa: set[WorkloadId] = set()
         self._swept_at = time.monotonic()
 
     async def one_pass(self) -> None:
@@ -199,8 +200,12 @@ class Recommender:
         elapsed = now - (self._watched_until or now)
         self._watched_until = None if self.cluster.staleness() else now
         occupied = ((vpa.target, members[vpa.key].groups) for vpa in vpas if vpa.key in members)
-        without_vpa = self._checkpoints.targets_without_vpa() if self._checkpoints else ()
-        self._retention.age_groups(occupied, elapsed if self._watched_until else 0.0, without_vpa)
+        # A VPA that was made during this pass has no members yet, so the last pass's answer counts too.
+        earlier = self._without_vpa
+        self._without_vpa = set(self._checkpoints.targets_without_vpa() if self._checkpoints else ())
+        self._retention.age_groups(
+            occupied, elapsed if self._watched_until else 0.0, earlier | self._without_vpa
+        )
         ready = [vpa for vpa in vpas if not (self.backfill and self.backfill.should_hold(vpa))]
         await self._recommendations.estimate(ready)
         self._statuses.near_memory_limit = self._pressure.near_memory_limit
