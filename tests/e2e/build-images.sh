@@ -7,6 +7,7 @@ cd "$(dirname "$0")/../.."
 
 export BUILDAH_ISOLATION=chroot
 engine="buildah --root $cache/storage --runroot $cache/run --storage-driver overlay"
+$engine rm --all >/dev/null  # An interrupted build leaves containers in this storage, and they keep old images.
 base=localhost/e2e/python:trixie
 pause=localhost/e2e/pause:1
 
