@@ -1,5 +1,7 @@
 """Upgrades an earlier release under pods that it has shrunk. `make e2e-upgrade` runs this."""
 
+import yaml
+
 from tests.e2e.agents import (
     HURRY,
     MANIFESTS,
@@ -25,18 +27,23 @@ SHRUNK = {
 }
 
 
-def install(cluster, manifests):
-    cluster.kubectl("apply", "--server-side", "--force-conflicts", "--kustomize", manifests)
-    for name, flags in HURRY.items():
-        patch = [{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": f} for f in flags]
-        cluster.api.patch("Deployment", name, patch, "kube-system")
+def install(cluster, manifests, folder):
+    """With the flags from the start. A recommender without them would begin a day of learning."""
+    documents = list(yaml.safe_load_all(cluster.kubectl("kustomize", manifests)))
+    for each in documents:
+        if each["kind"] == "Deployment":
+            each["spec"]["template"]["spec"]["containers"][0]["args"] += HURRY.get(
+                each["metadata"]["name"], []
+            )
+    (path := folder / "install.yaml").write_text(yaml.safe_dump_all(documents))
+    cluster.kubectl("apply", "--server-side", "--force-conflicts", "--filename", path)
     for name in (*HURRY, "vpa-admission-controller"):
         cluster.kubectl("rollout", "status", "-n", "kube-system", f"deployment/{name}", "--timeout=180s")
     wait_until_running(cluster, "kube-system")
 
 
-def test_an_upgrade_evicts_nothing_raises_no_request_and_keeps_a_recovery(cluster):
-    install(cluster, CACHE / "previous" / "manifests")
+def test_an_upgrade_evicts_nothing_raises_no_request_and_keeps_a_recovery(cluster, tmp_path):
+    install(cluster, CACHE / "previous" / "manifests", tmp_path)
     # A floor far above what they use, so that no target moves while the test runs.
     steady = {"containerPolicies": [{"containerName": "*", "minAllowed": {"cpu": "100m", "memory": "64Mi"}}]}
     for name, (mode, limits) in SHRUNK.items():
@@ -56,7 +63,7 @@ def test_an_upgrade_evicts_nothing_raises_no_request_and_keeps_a_recovery(cluste
     wait_for(lambda: {memory for _, memory in state().values()} == {64 * MIB}, "the pods to shrink", 240)
     before = state()
 
-    install(cluster, MANIFESTS)
+    install(cluster, MANIFESTS, tmp_path)
     wait_for(lambda: ready_with_memory(cluster, "burstable", 400 * MIB), "the limit to go back", 120)
     wait_for(lambda: {each["version"] for each in cluster.api.list("SizingRecord")} == {2}, "the migration")
     assert state() == before
