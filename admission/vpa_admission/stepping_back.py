@@ -29,11 +29,11 @@ def warnings_for(
 def _displaced(vpas: Mapping[Key, Vpa], namespace: str, spec: Any) -> list[Vpa]:
     """A policy deletes its VPA once the workload has one of its own."""
     ref = spec.get("targetRef")
-    target = (namespace, ref.get("kind"), ref.get("name")) if isinstance(ref, dict) else None
+    target = (ref.get("kind"), ref.get("name")) if isinstance(ref, dict) else None
     return [
         vpa
         for key, vpa in vpas.items()
-        if key[0] == namespace and _policy_of(vpa) and (namespace, vpa.target.kind, vpa.target.name) == target
+        if key[0] == namespace and _policy_of(vpa) and (vpa.target.kind, vpa.target.name) == target
     ]
 
 

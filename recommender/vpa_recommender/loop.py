@@ -202,7 +202,7 @@ class Recommender:
         occupied = ((vpa.target, members[vpa.key].groups) for vpa in vpas if vpa.key in members)
         # A VPA that was made during this pass has no members yet, so the last pass's answer counts too.
         earlier = self._without_vpa
-        self._without_vpa = set(self._checkpoints.targets_without_vpa() if self._checkpoints else ())
+        self._without_vpa = self._checkpoints.targets_without_vpa() if self._checkpoints else set()
         self._retention.age_groups(
             occupied, elapsed if self._watched_until else 0.0, earlier | self._without_vpa
         )

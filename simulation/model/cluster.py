@@ -28,7 +28,7 @@ class Cluster:
         self.pods: dict[Key, Pod] = {}
         self.story: list[Line] = []
         self.counts: Counter[str] = Counter()
-        # Kubernetes issue 138760: a resize of a container that is down leaves the pod's cgroup as it was.
+        # A kubelet bug: a resize of a container that is down leaves the pod's cgroup as it was.
         self.has_stale_cgroups = False
         self.unsynced: dict[Key, Workload] = {}  # Those that the controllers must look at.
         self.has_work = asyncio.Event()

@@ -80,7 +80,7 @@ class UpdaterSettings:
         duration,
     )
     rescue_wait: float = flag(
-        "5m", "How long a pod that we enlarged may wait for a new node before it is shrunk.", duration
+        "5m", "How long an unschedulable pod may wait for a new node before it is shrunk.", duration
     )
     use_admission_controller_status: bool = flag(
         "true", "Act only while the webhook's Lease is fresh.", boolean

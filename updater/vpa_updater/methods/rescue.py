@@ -1,4 +1,4 @@
-"""Shrinks a pod that we enlarged and that no node has room for, so that it can run."""
+"""Shrinks a pod that no node has room for, at most to its template or its plan, so that it can run."""
 
 from collections.abc import Iterable
 

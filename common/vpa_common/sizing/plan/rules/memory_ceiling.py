@@ -52,8 +52,7 @@ def apply(draft: Draft) -> None:
                 f"Container {name} would need more than its memory ceiling of "
                 f"{format_amount(MEMORY, request)}, "
                 f"which is {plan.ceiling_factor:g} times the greater of its template's request and what "
-                "it first "
-                "needed. This may be a leak"
+                "it first needed. This may be a leak"
             )
             draft.conditions.append(Why(Reason.MemoryCeilingReached, message))
 
