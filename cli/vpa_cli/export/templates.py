@@ -33,8 +33,16 @@ def decode_template(rules_of: Callable[[str], NamespaceRules], data: bytes | msg
     namespace = workload["metadata"]["namespace"]
     if "workloadRef" in workload["spec"]:  # A Rollout can take its template from a Deployment.
         return Template((namespace, workload["metadata"]["name"]), decode_pod(b'{"spec": {}}', namespace))
-    template = _template_in(workload)
-    ranges = [each for each in rules_of(namespace).limit_ranges if each.type == "Container"]
+    template = defaulted_template(workload, rules_of(namespace))
+    return Template(
+        (namespace, workload["metadata"]["name"]), decode_pod(msgspec.json.encode(template), namespace)
+    )
+
+
+def defaulted_template(workload: dict[str, Any], rules: NamespaceRules) -> dict[str, Any]:
+    """Its pod template, with the requests and limits that the API server would fill in."""
+    template: dict[str, Any] = _template_in(workload)
+    ranges = [each for each in rules.limit_ranges if each.type == "Container"]
     requests = {name: str(amount) for each in ranges for name, amount in each.default_request.items()}
     limits = {name: str(amount) for each in ranges for name, amount in each.default.items()}
     for container in _containers_in(template):
@@ -43,9 +51,7 @@ def decode_template(rules_of: Callable[[str], NamespaceRules], data: bytes | msg
         resources = container.setdefault("resources", {})
         resources["requests"] = requests | resources.get("limits", {}) | resources.get("requests", {})
         resources["limits"] = limits | resources.get("limits", {})
-    return Template(
-        (namespace, workload["metadata"]["name"]), decode_pod(msgspec.json.encode(template), namespace)
-    )
+    return template
 
 
 def patch_for(workload: WorkloadId, containers: Containers, sizes: Sizes) -> dict[str, Any]:

@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 
 from msgspec import Raw
 
+from vpa_cli.export.templates import defaulted_template
 from vpa_cli.snapshot import read_once
 from vpa_common.api.codec import Wire, decoder, encode
 from vpa_common.api.meta import Key, Metadata, WorkloadId
 from vpa_common.kube.cache import Cache
 from vpa_common.kube.client import Client
 from vpa_common.kube.resources import WORKLOADS
+from vpa_common.sizing.rules import NamespaceRules
 
 
 class _Spec(Wire):
     replicas: int = 1
-    template: Raw = Raw(b"{}")
 
 
 class _Workload(Wire):
@@ -29,7 +30,7 @@ class _Idle(NamedTuple):
 
 
 _decode_workload = decoder(_Workload)
-_decode_template = decoder(dict[str, Any])
+_decode_whole = decoder(dict[str, Any])
 
 
 async def read_idle_pods(client: Client, targets: Collection[WorkloadId]) -> dict[WorkloadId, bytes]:
@@ -51,6 +52,6 @@ def _decode(data: Raw) -> _Idle:
     namespace, name = key = workload.metadata.key
     if workload.spec.replicas:
         return _Idle(key, b"")
-    template = _decode_template(workload.spec.template)
+    template = defaulted_template(_decode_whole(data), NamespaceRules())
     metadata = template.get("metadata", {}) | {"namespace": namespace, "name": f"{name}-*"}
     return _Idle(key, encode(template | {"metadata": metadata}))
