@@ -39,9 +39,6 @@ metadata:
   labels:
     app.kubernetes.io/part-of: scoped-vpa
 rules:
-  - apiGroups: [""]
-    resources: [limitranges, resourcequotas]
-    verbs: [list, watch]
   # A quota is shared among the pods that a workload still lacks.
   - apiGroups: [""]
     resources: [pods]

@@ -16,7 +16,7 @@ metadata:
     app.kubernetes.io/part-of: scoped-vpa
 rules:
   - apiGroups: [""]
-    resources: [limitranges, pods, resourcequotas]
+    resources: [pods]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods/eviction]

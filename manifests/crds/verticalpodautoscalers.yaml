@@ -515,7 +515,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: The request that a new pod gets.
+                          description: The recommended request. In `recommendation` of a VPA that acts, it is what
+                            a new pod gets.
                         lowerBound:
                           type: object
                           additionalProperties:
@@ -569,6 +570,37 @@ spec:
                           x-kubernetes-int-or-string: true
                           description: Set while the CPU target follows load. It is Steady's target, and a new pod
                             gets no less.
+                        beforePlan:
+                          type: object
+                          properties:
+                            target:
+                              type: object
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                            lowerBound:
+                              type: object
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                            upperBound:
+                              type: object
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                          required:
+                          - target
+                          description: The recommendation, while the plan gives new pods something else. Not set
+                            in groups.
                       required:
                       - target
                 description: For the whole workload, with or without scope.
@@ -598,7 +630,8 @@ spec:
                               - type: string
                               pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
-                            description: The request that a new pod gets.
+                            description: The recommended request. In `recommendation` of a VPA that acts, it is
+                              what a new pod gets.
                           lowerBound:
                             type: object
                             additionalProperties:
@@ -652,6 +685,37 @@ spec:
                             x-kubernetes-int-or-string: true
                             description: Set while the CPU target follows load. It is Steady's target, and a new
                               pod gets no less.
+                          beforePlan:
+                            type: object
+                            properties:
+                              target:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              lowerBound:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              upperBound:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                            required:
+                            - target
+                            description: The recommendation, while the plan gives new pods something else. Not set
+                              in groups.
                         required:
                         - target
                   required:
@@ -681,7 +745,8 @@ spec:
                               - type: string
                               pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
-                            description: The request that a new pod gets.
+                            description: The recommended request. In `recommendation` of a VPA that acts, it is
+                              what a new pod gets.
                           lowerBound:
                             type: object
                             additionalProperties:
@@ -735,6 +800,37 @@ spec:
                             x-kubernetes-int-or-string: true
                             description: Set while the CPU target follows load. It is Steady's target, and a new
                               pod gets no less.
+                          beforePlan:
+                            type: object
+                            properties:
+                              target:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              lowerBound:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              upperBound:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                            required:
+                            - target
+                            description: The recommendation, while the plan gives new pods something else. Not set
+                              in groups.
                         required:
                         - target
                   required:
@@ -1507,7 +1603,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: The request that a new pod gets.
+                          description: The recommended request. In `recommendation` of a VPA that acts, it is what
+                            a new pod gets.
                         lowerBound:
                           type: object
                           additionalProperties:
@@ -1561,6 +1658,37 @@ spec:
                           x-kubernetes-int-or-string: true
                           description: Set while the CPU target follows load. It is Steady's target, and a new pod
                             gets no less.
+                        beforePlan:
+                          type: object
+                          properties:
+                            target:
+                              type: object
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                            lowerBound:
+                              type: object
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                            upperBound:
+                              type: object
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                          required:
+                          - target
+                          description: The recommendation, while the plan gives new pods something else. Not set
+                            in groups.
                       required:
                       - target
                 description: For the whole workload, with or without scope.
@@ -1590,7 +1718,8 @@ spec:
                               - type: string
                               pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
-                            description: The request that a new pod gets.
+                            description: The recommended request. In `recommendation` of a VPA that acts, it is
+                              what a new pod gets.
                           lowerBound:
                             type: object
                             additionalProperties:
@@ -1644,6 +1773,37 @@ spec:
                             x-kubernetes-int-or-string: true
                             description: Set while the CPU target follows load. It is Steady's target, and a new
                               pod gets no less.
+                          beforePlan:
+                            type: object
+                            properties:
+                              target:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              lowerBound:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              upperBound:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                            required:
+                            - target
+                            description: The recommendation, while the plan gives new pods something else. Not set
+                              in groups.
                         required:
                         - target
                   required:
@@ -1673,7 +1833,8 @@ spec:
                               - type: string
                               pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                               x-kubernetes-int-or-string: true
-                            description: The request that a new pod gets.
+                            description: The recommended request. In `recommendation` of a VPA that acts, it is
+                              what a new pod gets.
                           lowerBound:
                             type: object
                             additionalProperties:
@@ -1727,6 +1888,37 @@ spec:
                             x-kubernetes-int-or-string: true
                             description: Set while the CPU target follows load. It is Steady's target, and a new
                               pod gets no less.
+                          beforePlan:
+                            type: object
+                            properties:
+                              target:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              lowerBound:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                              upperBound:
+                                type: object
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                            required:
+                            - target
+                            description: The recommendation, while the plan gives new pods something else. Not set
+                              in groups.
                         required:
                         - target
                   required:

@@ -27,7 +27,7 @@ from vpa_common.api.selector import Selector
 from vpa_common.api.status import Condition
 from vpa_common.api.vpa import UnreadableVpa, Vpa
 from vpa_common.kube.client import ApiError, Client
-from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.cluster import RuledCluster
 from vpa_common.kube.resources import PODS
 from vpa_common.runtime.flags import Settings
 from vpa_common.runtime.loop import in_turns
@@ -71,7 +71,7 @@ class Recommender:
         self._aggregation = settings[AggregationSettings]
         self._settings = own
         self._per_vpa_config = common.feature_gates.per_vpa_config
-        self.cluster = cluster = Cluster(
+        self.cluster = cluster = RuledCluster(
             client, common.vpa_object_namespace, common.ignored_vpa_object_namespaces
         )
         self.pods = pods = cluster.watch(

@@ -1,4 +1,4 @@
-"""4. A size that a condition or an Event names is one that pods have or get. PodsFailing is true too."""
+"""4. A size in a target, a condition or an Event is one that pods have or get. PodsFailing is true too."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,8 @@ from simulation.apps import App
 from simulation.clock import HOUR, MINUTE, now
 from simulation.invariants.invariant import Invariant, Run, Streaks
 from simulation.model.programs import MI
-from simulation.model.state import Size, Workload
+from simulation.model.scheduler import fits
+from simulation.model.state import Size, Workload, amount
 from simulation.model.store import Change, key_of
 from vpa_common.api.quantity import Quantity
 
@@ -36,6 +37,8 @@ class TellsTheTruth(Invariant):
     async def check(self, app: App, workload: Workload) -> None:
         if self._claims[app.name]:
             await self._check_claims(app, workload)
+        if now() % _GRACE_SECONDS < MINUTE:
+            await self._check_target(app, workload)
         says_so = _FAILING in self.run.conditions(app)
         is_whole = workload.ready >= workload.wanted
         if not says_so and is_whole:
@@ -54,6 +57,16 @@ class TellsTheTruth(Invariant):
         ):
             text = "all its pods are Ready" if says_so else "its pods are down for want of memory"
             self.run.breach("PodsFailing", app, f"{text}, and {_FAILING} is {says_so}")
+
+    async def _check_target(self, app: App, workload: Workload) -> None:
+        """A node autoscaler counts on a replacement's fitting in that much. Agents are never moved."""
+        entries = self.run.status(app).get("recommendation", {}).get("containerRecommendations")
+        is_due = entries and workload.live and app.kind != "DaemonSet" and self.run.is_quiet(app)
+        new = await self.run.replacement(workload.live[-1]) if is_due else None
+        target = entries[0]["target"] if new else {}
+        is_more = new and not fits(new, (amount(target, "cpu"), amount(target, "memory")))
+        if self._streaks.seconds((app.name, "target"), is_more):
+            self.run.breach("untrue target", app, f"the target is {target}, and a new pod gets {new}")
 
     async def _check_claims(self, app: App, workload: Workload) -> None:
         seen = self._seen[app.name]

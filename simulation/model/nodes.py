@@ -23,9 +23,9 @@ class Nodes:
         self._cluster, self._pods, self._kubelet = cluster, pods, kubelet
         self._numbers = itertools.count(1)
 
-    def add(self, cpu: int, memory: int) -> Node:
+    def add(self, cpu: int, memory: int, *more_labels: tuple[str, str]) -> Node:
         name = f"node-{next(self._numbers)}"
-        labels = {"node.kubernetes.io/instance-type": f"c{cpu // 1000}-m{memory >> 30}"}
+        labels = {"node.kubernetes.io/instance-type": f"c{cpu // 1000}-m{memory >> 30}", **dict(more_labels)}
         self._cluster.store.create(objects.node(name, f"{cpu}m", str(memory), labels) | {"spec": {}})
         self._cluster.tell(None, f"{name} joins with {cpu}m and {memory >> 20}Mi")
         return self._cluster.nodes[name]
@@ -80,6 +80,8 @@ class Nodes:
 class Autoscaler:
     """Adds nodes of one size for Pending pods, and drains one node at a time whose pods fit elsewhere."""
 
+    labels: tuple[tuple[str, str], ...] = ()  # Of the nodes that it adds.
+
     def __init__(
         self, cluster: Cluster, nodes: Nodes, pods: PodApi, scheduler: Scheduler, size: Size
     ) -> None:
@@ -106,18 +108,25 @@ class Autoscaler:
     def _put_off_drains(self) -> None:
         self.no_drain_before = max(self.no_drain_before, now() + _CALM_SECONDS)
 
-    def _scale_up(self, pending: list[Pod]) -> None:
+    def _daemons(self) -> list[Size]:
         """Like the real ones, it takes each DaemonSet's newest pod as its cost on a new node."""
-        daemons = [
-            w.pods[-1].size for w in self._cluster.workloads.values() if w.kind == "DaemonSet" and w.pods
-        ]
+        return [w.pods[-1].size for w in self._cluster.workloads.values() if w.kind == "DaemonSet" and w.pods]
+
+    def _free(self, node: Node) -> tuple[int, int]:
+        return node.free()
+
+    def _replacement(self, pod: Pod) -> Size:
+        return pod.size
+
+    def _scale_up(self, pending: list[Pod]) -> None:
+        daemons = self._daemons()
         room = (
             self._size.cpu - sum(each.cpu for each in daemons),
             self._size.memory - sum(each.memory for each in daemons),
         )
         rooms = [room] * self._booting
         for pod in pending:
-            if not _place(pod, rooms) and fits(pod.size, room):
+            if not _place(pod.size, rooms) and fits(pod.size, room):
                 rooms.append((room[0] - pod.size.cpu, room[1] - pod.size.memory))
                 self._booting += 1
                 self._cluster.later(BOOT_SECONDS, self._join)
@@ -125,11 +134,11 @@ class Autoscaler:
     def _join(self) -> None:
         self._booting -= 1
         self._put_off_drains()
-        self._nodes.add(self._size.cpu, self._size.memory)
+        self._nodes.add(self._size.cpu, self._size.memory, *self.labels)
 
     def _removable(self) -> Node | None:
         nodes = [node for node in self._cluster.nodes.values() if node.is_up]
-        free = {node.name: node.free() for node in nodes}
+        free = {node.name: self._free(node) for node in nodes}
         for node in sorted(
             nodes, key=lambda each: -free[each.name][0] / each.cpu - free[each.name][1] / each.memory
         ):
@@ -138,7 +147,7 @@ class Autoscaler:
             )
             rooms = [room for name, room in free.items() if name != node.name]
             is_pinned = not node.is_autoscaled or any(pod.workload.kind == "CronJob" for pod in pods)
-            if rooms and not is_pinned and all(_place(pod, rooms) for pod in pods):
+            if rooms and not is_pinned and all(_place(self._replacement(pod), rooms) for pod in pods):
                 return node
         return None
 
@@ -165,15 +174,13 @@ def _movable(node: Node) -> list[Pod]:
     return [pod for pod in node.pods if not pod.pinned_to]
 
 
-def _place(pod: Pod, rooms: list[tuple[int, int]]) -> bool:
-    """Takes the pod's size from the room that the scheduler would choose, if any has enough."""
-    places = [place for place, room in enumerate(rooms) if fits(pod.size, room)]
+def _place(size: Size, rooms: list[tuple[int, int]]) -> bool:
+    """Takes a pod's size from the room that the scheduler would choose, if any has enough."""
+    places = [place for place, room in enumerate(rooms) if fits(size, room)]
     if places:
         place = max(
             places,
-            key=lambda each: min(
-                rooms[each][0] / max(pod.size.cpu, 1), rooms[each][1] / max(pod.size.memory, 1)
-            ),
+            key=lambda each: min(rooms[each][0] / max(size.cpu, 1), rooms[each][1] / max(size.memory, 1)),
         )
-        rooms[place] = rooms[place][0] - pod.size.cpu, rooms[place][1] - pod.size.memory
+        rooms[place] = rooms[place][0] - size.cpu, rooms[place][1] - size.memory
     return bool(places)

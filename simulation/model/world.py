@@ -20,7 +20,7 @@ _REACTION_SECONDS = 0.5
 class World:
     """Make it inside a VirtualLoop. With `node_size`, it has a node autoscaler."""
 
-    def __init__(self, node_size: Size | None = None) -> None:
+    def __init__(self, node_size: Size | None = None, autoscaler: type[Autoscaler] = Autoscaler) -> None:
         self.cluster = cluster = Cluster()
         self.store = cluster.store
         self.kubelet = Kubelet(cluster)
@@ -28,7 +28,7 @@ class World:
         self.server = Server(cluster, self.pods)
         self.scheduler = Scheduler(cluster, self.pods, self.kubelet)
         self.nodes = Nodes(cluster, self.pods, self.kubelet)
-        self.autoscaler = node_size and Autoscaler(cluster, self.nodes, self.pods, self.scheduler, node_size)
+        self.autoscaler = node_size and autoscaler(cluster, self.nodes, self.pods, self.scheduler, node_size)
         self.each_minute: list[Callable[[], Awaitable[None]]] = []
         self._controllers = Controllers(cluster, self.pods)
         self._hpas = Hpas(cluster)

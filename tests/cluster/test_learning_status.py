@@ -180,3 +180,20 @@ def test_a_service_refuses_to_start_on_a_crd_that_prunes_its_fields(scene):
     finally:
         scene.lab.install_crds()
         wait_for(is_published, "our CRD")
+
+
+def test_the_target_of_a_vpa_that_acts_is_what_a_new_pod_gets(scene):
+    scene.add_nodes("a")
+    scene.use(("100m", "400Mi"))
+    scene.workload(replicas=1, containers=[main({"cpu": "2", "memory": "100Mi"})])
+    scene.vpa(mode="Initial")
+    recommender = start(scene)
+    wait_for(lambda: scene.target()["cpu"] == 2000, "the template's CPU, which is kept while it learns")
+    assert scene.target(field="upperBound")["cpu"] >= 2000 and scene.target()["memory"] > 400 * MI
+    wait_passes(recommender, 2)
+    (published,) = scene.status()["recommendation"]["containerRecommendations"]
+    assert published["beforePlan"]["target"] == published["uncappedTarget"]
+
+    scene.edit_vpa(updatePolicy={"learningPeriod": "0s"})
+    wait_for(lambda: scene.target() == scene.target(field="uncappedTarget"), "the recommendation")
+    assert "beforePlan" not in scene.status()["recommendation"]["containerRecommendations"][0]

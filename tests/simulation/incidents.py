@@ -4,6 +4,7 @@ import sys
 
 from simulation.apps import App
 from simulation.clock import DAY, HOUR, MINUTE
+from simulation.model.karpenter import Karpenter
 from simulation.model.programs import MI, Program
 from simulation.model.state import Size
 from simulation.model.store import merged
@@ -84,6 +85,36 @@ async def an_agent_that_grew_first_gives_room_back():
     assert not any(pod.restarts for pod in pods) and not world.cluster.counts["evictions by the updater"]
 
 
+async def karpenter_drains_no_node_for_room_that_the_plan_keeps():
+    world = World(NODE, Karpenter)
+    guaranteed = App("web", Program(cpu=100), Size(1500, 1024 * MI, 1500, 1024 * MI), replicas=4)
+    install(world, [guaranteed])
+    world.store.create(merged(guaranteed.vpa(), {"spec": {"updatePolicy": {"learningPeriod": "30m"}}}))
+    async with Services(world).running():
+        await world.run(3 * HOUR)
+    assert len(world.cluster.nodes) == 2 and not world.cluster.counts["evictions by the autoscaler"]
+
+
+async def karpenter_sees_the_room_beside_small_agents():
+    """The last node has many cores and a large agent, which Karpenter charges to the other nodes too."""
+    world = World(NODE, Karpenter)
+    agent = App("agent", Program(cpu=300, follows_node_size=True), Size(100, 256 * MI), kind="DaemonSet")
+    web = App("web", Program(), Size(1100, 1024 * MI), replicas=6)
+    for _ in range(3):
+        world.nodes.add(NODE.cpu, NODE.memory, *Karpenter.labels)
+    world.autoscaler.no_drain_before = 2 * HOUR
+    install(world, [agent, web])
+    await world.run(MINUTE)
+    world.nodes.add(32000, 1024 * MI).is_autoscaled = False  # It has no memory for `web`.
+    spec = {"scope": "kubernetes.io/hostname", "updatePolicy": {"learningPeriod": "30m"}}
+    world.store.create(merged(agent.vpa(), {"spec": spec}))
+    async with Services(world).running():
+        await world.run(4 * HOUR)
+        assert len(world.cluster.nodes) == 4
+        await world.run(6 * HOUR)
+    assert len(world.cluster.nodes) == 3 and world.cluster.counts["evictions by the updater"] == 1
+
+
 INCIDENTS = {
     each.__name__: each
     for each in (
@@ -91,6 +122,8 @@ INCIDENTS = {
         an_experiment_that_gets_no_node_leaves_no_pod_pending,
         short_runs_under_a_pod_selector_are_learnt_in_a_day,
         an_agent_that_grew_first_gives_room_back,
+        karpenter_drains_no_node_for_room_that_the_plan_keeps,
+        karpenter_sees_the_room_beside_small_agents,
     )
 }
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from vpa_cli.doctor.context import CheckContext
 from vpa_cli.doctor.findings import Finding, ok, skipped, warning
 from vpa_cli.snapshot import read_once
-from vpa_common.api.node import decode_node
+from vpa_common.api.node import KARPENTER_POOL, decode_node
 from vpa_common.api.quantity import CPU, MEBIBYTE, MEMORY, format_amount
 from vpa_common.kube.cache import Cache
 from vpa_common.kube.client import ApiError
@@ -29,7 +29,7 @@ async def check_node_autoscaler(context: CheckContext) -> AsyncIterator[Finding]
     found = next(
         (name for _, each in deployments.objects for part, name in _BY_NAME.items() if part in each), None
     )
-    if any("karpenter.sh/nodepool" in node.labels for node in nodes.objects.values()):
+    if any(KARPENTER_POOL in node.labels for node in nodes.objects.values()):
         found = _BY_NAME["karpenter"]
     if found is None and await _has_status(context):
         found = _BY_NAME["cluster-autoscaler"]

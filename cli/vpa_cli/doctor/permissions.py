@@ -45,9 +45,10 @@ READ_CLUSTER_PAUSE = Need(_READ, api.NAMESPACES, is_vital=False, namespace="", n
 
 
 def _shared_needs() -> Iterator[Need]:
-    yield Need(_READ, api.VPAS)
+    yield from (Need(_READ, api.VPAS), Need(_READ, api.LIMIT_RANGES), READ_CLUSTER_PAUSE)
     yield Need(_READ, api.NODES, namespace="", is_vital=False)
-    yield from (Need(_READ, each, is_vital=False) for each in (api.SLICES, *api.WORKLOADS.values()))
+    optional = api.SLICES, api.RECORDS, api.QUOTAS, *api.WORKLOADS.values()
+    yield from (Need(_READ, each, is_vital=False) for each in optional)
 
 
 def _lease_needs(namespace: str, name: str) -> Iterator[Need]:
@@ -77,17 +78,15 @@ def _recommender_needs(service: Service) -> Iterator[Need]:
 
 
 def _updater_needs(service: Service) -> Iterator[Need]:
-    yield from (Need(_READ, api.PODS), Need(_READ, api.LIMIT_RANGES), Need("get", api.VPAS))
+    yield from (Need(_READ, api.PODS), Need("get", api.VPAS))
     yield from (Need("create", api.PODS, "eviction"), *_election_needs(service))
     yield Need("patch", api.PODS, "resize", is_vital=False)
     yield Need("patch", api.PODS, is_vital=False)
     yield Need("list watch create patch", api.EVENTS, is_vital=False)
     yield Need("patch", api.VPAS, "status", is_vital=False)
-    yield Need(_WRITE, api.RECORDS, is_vital=False)
+    yield Need("create patch delete", api.RECORDS, is_vital=False)
     yield Need(_READ, api.PDBS, is_vital=False)
-    yield READ_CLUSTER_PAUSE
     yield Need(_READ, api.WEBHOOK_CONFIGURATIONS, namespace="", name=CONFIGURATION, is_vital=False)
-    yield Need(_READ, api.QUOTAS, is_vital=False)
     if service.settings[UpdaterSettings].use_admission_controller_status:
         namespace, name = webhook_lease_of(service)
         yield Need("get", api.LEASES, namespace=namespace, name=name)
@@ -95,9 +94,7 @@ def _updater_needs(service: Service) -> Iterator[Need]:
 
 def _webhook_needs(service: Service) -> Iterator[Need]:
     own = service.settings[AdmissionSettings]
-    yield from (Need(_READ, api.LIMIT_RANGES), Need(_READ, api.QUOTAS, is_vital=False))
     yield Need("list", api.PODS, is_vital=False)
-    yield from (Need(_READ, api.RECORDS, is_vital=False), READ_CLUSTER_PAUSE)
     yield from _lease_needs(own.status_lease_namespace or service.home, own.status_lease_name)
     if service.settings[RegistrationSettings].register_webhook:
         yield Need("get patch", api.WEBHOOK_CONFIGURATIONS, namespace="", name=CONFIGURATION)

@@ -12,7 +12,6 @@ from vpa_common.aggregation.streams import SampleStreams
 from vpa_common.api.hpa import Hpa
 from vpa_common.api.hpa_status import HpaStatus
 from vpa_common.api.pod import Containers, Pod, Role
-from vpa_common.api.status import VpaStatus
 from vpa_common.api.vpa import Vpa
 from vpa_common.kube.cluster import RuledCluster
 from vpa_common.runtime.flags import Settings
@@ -88,9 +87,7 @@ class DryRecommender:
             planner = self._planner(vpa, live, past, hpas)
             status = planner.status(planner.case_now(), RecommenderSettings().recommender_name)
             entries = planner.overridden(entries, status)
-        groups = GroupIndex(VpaStatus(), vpa.spec.scope, ())
-        groups.entries.update(entries)
-        return Published(groups, estimates, placed, status, vpa)
+        return Published(GroupIndex.of(entries), estimates, placed, status, vpa)
 
     def new_pod(self, vpa: Vpa, pod: Pod, scopes: tuple[Scope, ...], advice: Advice) -> Containers:
         """What the webhook would give such a pod, once the VPA has learnt."""

@@ -10,6 +10,8 @@ from vpa_common.api.meta import Key
 from vpa_common.api.pod import NodeSelectorTerm, PodSpec, Toleration
 from vpa_common.api.quantity import SIZED_RESOURCES, Amounts, Quantity
 
+KARPENTER_POOL = "karpenter.sh/nodepool"
+
 
 class Taint(FrozenWire, frozen=True):
     key: str = ""

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import asdict, replace
 
 from vpa_common.api.codec import Wire
 from vpa_common.api.fields import Quantities, Time, doc
@@ -14,9 +15,18 @@ MOST_NEAR_LIMIT = 100
 SLICE_FORMAT = 1
 
 
+class BeforePlan(Wire):
+    target: Quantities
+    lower_bound: Quantities = {}
+    upper_bound: Quantities = {}
+
+
 class ContainerRecommendation(Wire, kw_only=True):
     container_name: str = ""
-    target: Annotated[Quantities, doc("The request that a new pod gets.")]
+    target: Annotated[
+        Quantities,
+        doc("The recommended request. In `recommendation` of a VPA that acts, it is what a new pod gets."),
+    ]
     lower_bound: Annotated[Quantities, doc("A pod that requests less is updated.")] = {}
     upper_bound: Annotated[Quantities, doc("A pod that requests more is updated.")] = {}
     uncapped_target: Annotated[
@@ -39,6 +49,17 @@ class ContainerRecommendation(Wire, kw_only=True):
         Quantity | None,
         doc("Set while the CPU target follows load. It is Steady's target, and a new pod gets no less."),
     ] = None
+    before_plan: Annotated[
+        BeforePlan | None,
+        doc("The recommendation, while the plan gives new pods something else. Not set in groups."),
+    ] = None
+
+    @property
+    def recommended(self) -> "ContainerRecommendation":
+        """What plans are made from. Otherwise a published plan would feed on itself."""
+        if self.before_plan is None:
+            return self
+        return replace(self, **asdict(self.before_plan), before_plan=None)
 
 
 class Recommendation(Wire):

@@ -175,7 +175,7 @@ class Cluster:
 
 
 class RuledCluster(Cluster):
-    """With LimitRanges, quotas, SizingRecords and the cluster's pause, for the services that size pods."""
+    """With LimitRanges, quotas, SizingRecords and the cluster's pause, which sizing a pod needs."""
 
     def __init__(self, client: Client, namespace: str = "", ignored_namespaces: tuple[str, ...] = ()) -> None:
         super().__init__(client, namespace, ignored_namespaces)

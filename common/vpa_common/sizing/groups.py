@@ -99,12 +99,19 @@ class GroupIndex:
     ) -> None:
         """Slices change one at a time, so those that `earlier` has read are not read again."""
         workload_wide = status.recommendation.container_recommendations if status.recommendation else []
-        self.entries: _Entries = {None: workload_wide}
+        self.entries: _Entries = {None: [entry.recommended for entry in workload_wide]}
         self._read: dict[tuple[int, str], tuple[object, _Entries]] = {}  # Holds each part, so its id is safe.
         for part in parts:
             key = id(part), scope_key
             self._read[key] = (earlier and earlier._read.get(key)) or (part, _entries_in(part, scope_key))
             self.entries.update(self._read[key][1])
+
+    @staticmethod
+    def of(entries: Mapping[Scope | None, list[ContainerRecommendation]]) -> "GroupIndex":
+        """For entries that are not published."""
+        index = GroupIndex(VpaStatus(), "", ())
+        index.entries.update(entries)
+        return index
 
     @staticmethod
     def read(

@@ -1,5 +1,6 @@
 """A pod's requests and limits as one flat map, which is easy to store, merge and compare."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import cast
@@ -37,6 +38,18 @@ def sizes_of(containers: Containers) -> Sizes:
 
 def template_sizes(pod: Pod) -> Sizes:
     return sizes_of(original_containers(pod.spec.containers, pod.annotations))
+
+
+def newest_pod(pods: Iterable[Pod]) -> Pod | None:
+    """Start times are in whole seconds. In a tie, the larger template is the safer one to believe."""
+    pods = list(pods)
+    latest = max((pod.start_time or math.inf for pod in pods), default=0)
+    tied = {
+        (id(pod.spec), id(pod.annotations)): pod for pod in pods if (pod.start_time or math.inf) == latest
+    }
+    if len(tied) == 1:
+        return tied.popitem()[1]
+    return max(tied.values(), key=lambda pod: sum(template_sizes(pod).values()), default=None)
 
 
 def settled_sizes(pod: Pod) -> Sizes:

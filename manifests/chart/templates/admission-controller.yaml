@@ -51,9 +51,6 @@ kind: ClusterRole
 metadata:
   {{- include "vpa.clusterMetadata" (list . "scoped-vpa:admission-controller") | nindent 2 }}
 rules:
-  - apiGroups: [""]
-    resources: [limitranges, resourcequotas]
-    verbs: [list, watch]
   # A quota is shared among the pods that a workload still lacks.
   - apiGroups: [""]
     resources: [pods]

@@ -10,7 +10,7 @@ metadata:
   {{- include "vpa.clusterMetadata" (list . "scoped-vpa:updater") | nindent 2 }}
 rules:
   - apiGroups: [""]
-    resources: [limitranges, pods, resourcequotas]
+    resources: [pods]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods/eviction]

@@ -42,7 +42,7 @@ class VpaMetrics(Collector):
         reports = self.reports
         targets = GaugeMetricFamily(
             "vpa_recommender_target",
-            "A published target, in cores or bytes. The workload-wide one has an empty scope.",
+            "A recommended target, in cores or bytes. The workload-wide one has an empty scope.",
             labels=(*_VPA_LABELS, "container", "resource", "scope", "scope_value"),
         )
         reasons = GaugeMetricFamily(

@@ -8,10 +8,11 @@ import msgspec
 from vpa_common.api.codec import to_plain
 from vpa_common.api.hpa_status import HpaStatus
 from vpa_common.api.meta import Key
+from vpa_common.api.pod import Pod
 from vpa_common.api.status import SLICE_FORMAT, Condition, Learning, Recommendation, VpaStatus
 from vpa_common.api.vpa import Vpa
 from vpa_common.kube.client import ApiError
-from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.cluster import RuledCluster
 from vpa_common.kube.indexes import index_by
 from vpa_common.kube.resources import SLICES, VPAS, owned_by
 from vpa_common.sizing.reasons import Reason, Why
@@ -23,22 +24,30 @@ from vpa_recommender.publishing.conditions import (
     warning,
 )
 from vpa_recommender.publishing.layout import GroupSizes, Layout, lay_out
+from vpa_recommender.publishing.new_pods import NewPodTargets
 from vpa_recommender.writing import put
 
 log = logging.getLogger(__name__)
 
 
 class Publisher:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: RuledCluster) -> None:
         self._cluster = cluster
         self._client = cluster.client
         self._slices_of = index_by(cluster.slices, lambda each: (each.metadata.namespace, each.vpa_name))
         self._sizes: dict[Key, GroupSizes] = {}
+        self._new_pods = NewPodTargets(cluster)
 
     async def publish(
-        self, vpa: Vpa, entries: Entries, rest: VpaStatus, conditions: Iterable[Condition], now: float
+        self,
+        vpa: Vpa,
+        entries: Entries,
+        pods: list[Pod],
+        rest: VpaStatus,
+        conditions: Iterable[Condition],
+        now: float,
     ) -> None:
-        """`rest` has the status's other fields.
+        """`pods` are those that the VPA governs, and `rest` has the status's other fields.
 
         Raises ApiError. A conflict means that the VPA has changed, and the next pass starts from that.
         """
@@ -55,15 +64,17 @@ class Publisher:
                 f"{layout.left_out} groups do not fit the status, and RecommendationSlices can't be written"
             )
             conditions = [*conditions, warning(Why(Reason.GroupsNotStored, message))]
+        rest = msgspec.structs.replace(
+            rest, conditions=merge_conditions(vpa.status.conditions, conditions, now)
+        )
         status = msgspec.structs.replace(
             rest,
-            recommendation=Recommendation(entries[None]),
+            recommendation=Recommendation(self._new_pods.entries(vpa, rest, entries, pods, now)),
             scope=vpa.spec.scope,
             phase=vpa.status.phase,
             recommendation_groups=layout.in_status.own,
             fallback_groups=layout.in_status.fallbacks,
             recommendation_slices=list(layout.slices),
-            conditions=merge_conditions(vpa.status.conditions, conditions, now),
             observed_generation=vpa.metadata.generation,
         )
         if status != vpa.status:
@@ -76,6 +87,7 @@ class Publisher:
 
     def forget_deleted(self) -> None:
         self._sizes = {key: sizes for key, sizes in self._sizes.items() if key in self._cluster.vpas.objects}
+        self._new_pods.forget_deleted()
 
     async def _write_slices(self, vpa: Vpa, layout: Layout) -> None:
         for name, groups in layout.slices.items():

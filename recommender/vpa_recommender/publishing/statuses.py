@@ -8,7 +8,7 @@ from vpa_common.api.hpa import Hpa
 from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.status import Condition, Learning, NearLimit, VpaStatus
 from vpa_common.api.vpa import UnreadableVpa, Vpa
-from vpa_common.kube.cluster import Cluster
+from vpa_common.kube.cluster import RuledCluster
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_recommender.estimating.entries import Entries
 from vpa_recommender.estimating.recommendations import Recommendations
@@ -38,7 +38,7 @@ def _version(vpa: Vpa) -> tuple[str, int]:
 class Statuses:
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: RuledCluster,
         recommendations: Recommendations,
         quality: Quality,
         settings: RecommenderSettings,
@@ -86,7 +86,7 @@ class Statuses:
                 nodes_short_of_memory=self.nodes_short_of_memory.get(vpa.key, []),
                 near_memory_limit=self.near_memory_limit.get(vpa.key, []),
             )
-            await self._publisher.publish(vpa, entries, rest, conditions, now)
+            await self._publisher.publish(vpa, entries, pods.governed, rest, conditions, now)
             self._recommendations.note_published(vpa)
             if entries[None] and not (
                 vpa.status.recommendation and vpa.status.recommendation.container_recommendations

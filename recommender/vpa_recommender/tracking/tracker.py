@@ -61,6 +61,7 @@ class Members:
     """A summary of the live pods of one VPA."""
 
     pods: int = 0
+    governed: list[Pod] = field(default_factory=list)  # Those that no other VPA has a better claim to.
     containers: dict[str, Role] = field(default_factory=dict)
     groups: dict[Scope, tuple[Scope, ...]] = field(default_factory=dict)  # Each with the fallbacks after it.
     superseded_by: str = ""
@@ -207,6 +208,9 @@ class Tracker:
                     and scopes[0].key not in (*POD_LABEL_SCOPES, *route.node_selector_keys)
                 ):
                     members.needs_resize_for_groups = True
+        for each in self.tracked.values():
+            if (governing := each.route.controlling_vpa) in found:
+                found[governing].governed.append(each.pod)
         return found
 
     def memory_rules(self, route: Route, container: str) -> MemoryRules:

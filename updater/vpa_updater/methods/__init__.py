@@ -7,6 +7,7 @@ from vpa_updater.methods import (
     initial,
     leave_room,
     move,
+    newest_agent,
     rescue,
     resize,
     stale_cgroup,
@@ -27,5 +28,6 @@ METHODS: tuple[type[Method], ...] = (
     withdraw.Withdraw,
     resize.Resize,
     evict.Evict,
+    newest_agent.NewestAgent,
     initial.ReportCaps,
 )

@@ -6,7 +6,7 @@ while its inputs and its pods are the same, that time has not come, and none of 
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from vpa_common.api.vpa import UpdateMode
 from vpa_common.sizing.groups import Scope
 from vpa_common.sizing.plan.inputs import Kill, Situation, own_group
 from vpa_common.sizing.reasons import Why
-from vpa_common.sizing.sizes import template_sizes
+from vpa_common.sizing.sizes import newest_pod
 from vpa_updater.planning.experiments import Experiments
 from vpa_updater.planning.kills import own_kills
 from vpa_updater.planning.quota_shortages import QuotaShortages
@@ -109,7 +109,7 @@ class Planner:
             for scopes in (finder.scopes(kill.pod), finder.scopes_at_admission(kill.pod)):
                 if kill not in (of_group := killed.setdefault(own_group(vpa, scopes), [])):
                     of_group.append(kill)
-        memory.newest = _newest([*context.pods, *(kill.pod for kill in kills)]) or memory.newest
+        memory.newest = newest_pod([*context.pods, *(kill.pod for kill in kills)]) or memory.newest
         findings, earlier, memory.groups = Findings(), memory.groups, {}
         # The workload's plan comes last, since a new group starts from what that was.
         for scope in dict.fromkeys(filter(None, (*members, *killed))):
@@ -165,7 +165,7 @@ def _review(
     )
     if earlier and is_same and not kills:
         return earlier._replace(inputs=inputs)  # The earlier ones may be all that keeps an old status alive.
-    model = newest or _newest([*pods, *(kill.pod for kill in kills)])
+    model = newest or newest_pod([*pods, *(kill.pod for kill in kills)])
     assert model
     scopes = finder.scopes(model)
     plan = finder.make_plan(model, scopes if own_group(context.vpa, scopes) == scope else (), pods, kills)
@@ -184,13 +184,3 @@ def _review(
     findings.required += own.required
     held = (*own.held, *((pod, (why,)) for pod, why in plan.warnings))
     return _Group(inputs, pods, valid_until if stores else 0, plan.phase, tuple(plan.conditions), held)
-
-
-def _newest(pods: Iterable[Pod]) -> Pod | None:
-    """Start times are in whole seconds. In a tie, the larger template is the safer one to believe."""
-    pods = list(pods)
-    latest = max((pod.start_time or math.inf for pod in pods), default=0)
-    tied = {
-        (id(pod.spec), id(pod.annotations)): pod for pod in pods if (pod.start_time or math.inf) == latest
-    }
-    return max(tied.values(), key=lambda pod: sum(template_sizes(pod).values()), default=None)

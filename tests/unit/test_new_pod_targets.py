@@ -1,0 +1,71 @@
+"""The target that the recommender publishes for a VPA that acts."""
+
+import json
+
+import pytest
+
+from tests.unit import builders
+from tests.unit.workload import LARGE, SMALL, Workload
+from vpa_common.api.quantity import to_amounts
+from vpa_common.api.status import Recommendation, VpaStatus
+from vpa_common.sizing.groups import GroupIndex
+from vpa_recommender.publishing.new_pods import NewPodTargets
+
+ORDINAL = "apps.kubernetes.io/pod-index"
+MI = 2**20
+
+
+def published(web, targets=None, pods=None):
+    vpa, targets = web.context().vpa, targets or NewPodTargets(web.view)
+    pods = list(web.view.pods.objects.values()) if pods is None else pods
+    (entry,) = targets.entries(vpa, vpa.status, web.view.groups(vpa).entries, pods, web.now)
+    return entry
+
+
+def test_a_guaranteed_pod_is_published_at_the_size_that_it_keeps():
+    web = Workload(LARGE, LARGE)
+    web.recommend(SMALL)
+    entry = published(web)
+    assert to_amounts(entry.target) == to_amounts(entry.upper_bound) == {"cpu": 1000, "memory": 1024 * MI}
+    assert to_amounts(entry.lower_bound) == {"cpu": 100, "memory": 256 * MI}
+    read = GroupIndex(VpaStatus(Recommendation([entry])), "", ())
+    assert read.entries == web.view.groups(web.context().vpa).entries
+
+
+@pytest.mark.parametrize(("limits", "mode"), [(LARGE, "Off"), (None, "Recreate")])
+def test_the_recommendation_stands_in_mode_off_and_where_the_plan_follows_it(limits, mode):
+    web = Workload(LARGE, limits)
+    web.recommend(SMALL, mode)
+    entry = published(web)
+    assert (entry.before_plan, to_amounts(entry.target)) == (None, {"cpu": 100, "memory": 256 * MI})
+
+
+def test_the_default_floor_is_not_published_as_the_size_of_a_smaller_pod():
+    web = Workload({"cpu": "10m", "memory": "32Mi"})
+    web.recommend({"cpu": "25m", "memory": "250Mi"}, used={"cpu": "5m", "memory": "20Mi"})
+    entry = published(web)
+    assert to_amounts(entry.target) == to_amounts(entry.lower_bound) == {"cpu": 10, "memory": 32 * MI}
+
+
+def test_the_target_follows_a_limit_range_and_outlasts_the_last_pod():
+    web = Workload(LARGE)
+    web.recommend(SMALL)
+    targets = NewPodTargets(web.view)
+    assert published(web, targets).target["cpu"].milli == 100
+    limits = {"limits": [{"type": "Container", "min": {"cpu": "300m"}}]}
+    cache = next(each for each in web.view.caches if each.resource.plural == "limitranges")
+    cache._store(json.dumps({"metadata": {"name": "team", "namespace": "default"}, "spec": limits}).encode())
+    assert published(web, targets, pods=[]).target["cpu"].milli == 300
+
+
+def test_one_target_holds_the_largest_ordinal():
+    web = Workload(LARGE)
+    for index, pod in enumerate(web.pods.values()):
+        pod["metadata"]["labels"] = {ORDINAL: str(index)}
+        web._store(pod)
+    groups = [
+        {"scopeValue": index, "containerRecommendations": [builders.entry(target)]}
+        for index, target in {"0": SMALL | {"cpu": "2"}, "1": SMALL | {"memory": "3Gi"}}.items()
+    ]
+    web.recommend(SMALL, scope=ORDINAL, status={"scope": ORDINAL, "recommendationGroups": groups})
+    assert to_amounts(published(web).target) == {"cpu": 2000, "memory": 3072 * MI}
