@@ -1,9 +1,11 @@
 """How few of a pool's nodes its pods fit on: first fit, largest first. It does no I/O."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from vpa_cli.nodes.placement_rules import PodTerm
@@ -17,7 +19,7 @@ Room = tuple[int, int, int]  # Millicores, bytes and pods.
 _NEXT_BINS = 4
 
 
-class Item(NamedTuple):
+class Item(msgspec.Struct, frozen=True, gc=False):
     pod: Pod
     need: Room
     anti_affinities: tuple[PodTerm, ...] = ()
@@ -46,6 +48,16 @@ def pack(items: Sequence[Item], bins: Sequence[Bin]) -> Packed:
     return Packed(list(packer.loads.values()), packer.too_large)
 
 
+@dataclass(slots=True)
+class _Kind:
+    """What is known of pods with one size and the same rules."""
+
+    matched: frozenset[PodTerm]  # The anti-affinities that count them.
+    admitted: dict[int, bool]  # By bin. Kinds with the same selectors and tolerations share this.
+    # Bins only fill up, so a pod like an earlier one need not try those that were passed over then.
+    resume_at: int = 0
+
+
 class _Packer:
     def __init__(self, bins: list[Bin], items: Sequence[Item]) -> None:
         self.loads: dict[int, list[Item]] = defaultdict(list)
@@ -54,8 +66,10 @@ class _Packer:
         self._by_name = {each.node.name: each for each in bins}
         self._free = np.zeros((3, len(bins) + len(items)), np.int64)
         self._free[:, : len(bins)] = np.array([each.room for each in bins]).T
-        # Bins only fill up, so a pod like an earlier one need not try those that were passed over then.
-        self._resume_at: dict[object, int] = {}
+        # The same numbers, in a form that is quicker to use one at a time.
+        self._cpu, self._memory, self._slots = (row.data for row in self._free)
+        self._kinds: dict[Hashable, _Kind] = {}
+        self._admitted: dict[Hashable, dict[int, bool]] = defaultdict(dict)
         self._rules: dict[str | None, set[PodTerm]] = defaultdict(set)  # By the namespace that they cover.
         for rule in (rule for item in items for rule in item.anti_affinities):
             for namespace in rule.namespaces or (None,):
@@ -65,46 +79,60 @@ class _Packer:
         self._with_match: dict[PodTerm, set[str | int]] = defaultdict(set)
 
     def place(self, item: Item) -> None:
-        pod = item.pod
+        kind = self._kind_of(item)
+        for index in self._with_room(item.need, kind.resume_at):
+            if self._allows(index, item, kind):
+                break
+        else:
+            index = self._add(self._by_name[item.pod.node_name])
+            self.too_large += bool((self._free[:, index] < item.need).any())
+        kind.resume_at = index
+        cpu, memory, slots = item.need
+        self._cpu[index] -= cpu
+        self._memory[index] -= memory
+        self._slots[index] -= slots
+        self.loads[index].append(item)
+        for rule in item.anti_affinities:
+            self._note(index, rule, self._with_holder)
+        for rule in kind.matched:
+            self._note(index, rule, self._with_match)
+
+    def _kind_of(self, item: Item) -> _Kind:
+        pod, spec = item.pod, item.pod.spec
         if (matched := self._matched.get(alike := (pod.namespace, id(pod.labels)))) is None:
             rules = self._rules[pod.namespace] | self._rules[None]
             matched = frozenset(rule for rule in rules if rule.matches(pod.namespace, pod.labels))
             self._matched[alike] = matched
-        kind = item.need, id(pod.spec), item.anti_affinities, matched
-        candidates = self._with_room(item.need, self._resume_at.get(kind, 0))
-        for index in candidates:
-            if self._allows(index, item, matched):
-                break
-        else:
-            index = self._add(self._by_name[pod.node_name])
-            self.too_large += bool((self._free[:, index] < item.need).any())
-        self._resume_at[kind] = index
-        for axis, amount in enumerate(item.need):
-            self._free[axis, index] -= amount
-        self.loads[index].append(item)
-        for own_rules, domains in ((item.anti_affinities, self._with_holder), (matched, self._with_match)):
-            for rule in own_rules:
-                if (domain := self._domain(index, rule)) is not None:
-                    domains[rule].add(domain)
+        if (kind := self._kinds.get(key := (item.need, id(spec), item.anti_affinities, matched))) is None:
+            admitted = self._admitted[tuple(spec.node_selector.items()), spec.node_affinity, spec.tolerations]
+            kind = self._kinds[key] = _Kind(matched, admitted)
+        return kind
 
     def _with_room(self, need: Room, start: int) -> Iterator[int]:
         """One of the next few bins mostly has room, which saves a search of them all."""
         far = min(start + _NEXT_BINS, len(self._bins))
-        free = self._free.item
+        cpu, memory, slots = need
         for index in range(start, far):
-            if free(0, index) >= need[0] and free(1, index) >= need[1] and free(2, index) >= need[2]:
+            if self._cpu[index] >= cpu and self._memory[index] >= memory and self._slots[index] >= slots:
                 yield index
-        fits = (self._free[:, far : len(self._bins)] >= np.array(need)[:, None]).all(axis=0)
-        yield from (far + int(offset) for offset in np.flatnonzero(fits))
+        free = self._free[:, far : len(self._bins)]
+        fits = (free[0] >= cpu) & (free[1] >= memory) & (free[2] >= slots)
+        yield from (far + fits.nonzero()[0]).data
 
-    def _allows(self, index: int, item: Item, matched: frozenset[PodTerm]) -> bool:
+    def _allows(self, index: int, item: Item, kind: _Kind) -> bool:
         """Anti-affinity works both ways: this pod's rules, and those of the pods that are there."""
-        node = self._bins[index].node
-        return (
-            (node.name == item.pod.node_name or node.admits(item.pod.spec))
-            and not any(self._domain(index, rule) in self._with_match[rule] for rule in item.anti_affinities)
-            and not any(self._domain(index, rule) in self._with_holder[rule] for rule in matched)
+        if (is_admitted := kind.admitted.get(index)) is None:
+            is_admitted = kind.admitted[index] = self._bins[index].node.admits(item.pod.spec)
+        if not is_admitted and self._bins[index].node.name != item.pod.node_name:
+            return False
+        return not (item.anti_affinities or kind.matched) or not (
+            any(self._domain(index, rule) in self._with_match[rule] for rule in item.anti_affinities)
+            or any(self._domain(index, rule) in self._with_holder[rule] for rule in kind.matched)
         )
+
+    def _note(self, index: int, rule: PodTerm, domains: dict[PodTerm, set[str | int]]) -> None:
+        if (domain := self._domain(index, rule)) is not None:
+            domains[rule].add(domain)
 
     def _domain(self, index: int, rule: PodTerm) -> str | int | None:
         return index if rule.topology == HOSTNAME else self._bins[index].node.labels.get(rule.topology)
