@@ -164,14 +164,6 @@ class Balances:
         by_node = defaultdict(list)
         for each in pods:
             by_node[each.pod.node_name].append(each)
-        shares = [
-            NodeShare(
-                node,
-                added((each.requested for each in there), len(there)),
-                added((each.recommended for each in there), len(there)),
-            )
-            for node, there in sorted(by_node.items())
-        ]
         return Sized(
             namespace=vpa.metadata.namespace,
             kind=vpa.target.kind,
@@ -181,7 +173,7 @@ class Balances:
             scope=vpa.spec.scope or None,
             has_recommendation=any(each.has_recommendation for each in pods),
             balance=balance_of(pods, self._prices),
-            by_node=shares,
+            by_node=[_share(node, there) for node, there in sorted(by_node.items())],
             group=self._group_of(key),
             fits_no_node=any(each.fits_no_node for each in pods),
             holds=Held.among(each.holds for each in pods),
@@ -269,10 +261,13 @@ def _compare(
         return Compared(pod, vpa, original, requested, target, applicable, True, fits_no_node, holds, *after)
 
     known: dict[Hashable, Compared] = {}
+    vpas: dict[Hashable, Vpa | None] = {}
     for pod in view.pods.objects.values():
         if pod.is_deleted or not pod.node_name or not view.serves(pod.namespace):
             continue
-        vpa = view.vpa_of(pod)
+        if (family := (pod.namespace, pod.controller, pod.is_static, id(pod.labels))) not in vpas:
+            vpas[family] = view.vpa_of(pod)
+        vpa = vpas[family]
         scopes = scopes_of(vpa.spec.scope_keys, pod, view.node(pod.node_name)) if vpa else ()
         # Siblings share their equal parts, so most of a workload's pods need no sums of their own.
         parts = vpa, pod.spec, pod.current, pod.annotations, view.placement(pod).fixed_node
@@ -294,6 +289,13 @@ def _beside_hpa(pods: Sequence[Compared], vpa: Vpa, hpa: Hpa) -> Iterator[Compar
             recommended={name: max(amount, least.get(name, 0)) for name, amount in each.recommended.items()},
             applicable={name: max(amount, least.get(name, 0)) for name, amount in each.applicable.items()},
         )
+
+
+def _share(node: str, pods: Sequence[Compared]) -> NodeShare:
+    if len(pods) == 1:  # As on most nodes of a large cluster.
+        return NodeShare(node, pods[0].requested, pods[0].recommended)
+    requested = added((each.requested for each in pods), len(pods))
+    return NodeShare(node, requested, added((each.recommended for each in pods), len(pods)))
 
 
 def _recommended(pod: Pod, advice: Advice, spec: VpaSpec) -> Amounts:
