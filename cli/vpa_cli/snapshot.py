@@ -1,21 +1,29 @@
 """Connecting to a cluster, and filling the services' caches once, with no watch."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Iterable
+import gc
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+from msgspec import Raw
 
 from vpa_cli.errors import CliError
 from vpa_cli.kubeconfig import sign_in
 from vpa_cli.options import Where
-from vpa_cli.output import progress
+from vpa_cli.output import progress, warn
+from vpa_common.api.meta import Key
 from vpa_common.kube.cache import Cache
 from vpa_common.kube.client import ApiError, Client
+
+T = TypeVar("T")
 
 
 @asynccontextmanager
 async def connect(where: Where) -> AsyncIterator[tuple[Client, str]]:
     """Gives a client and the namespace to look in, which is empty for all of them."""
+    # As in the services: the caches are large and hold no cycles, so full collections would be all cost.
+    gc.set_threshold(50_000, 20, 100)
     credentials = await sign_in(where.kubeconfig, where.context)
     async with Client(credentials, "vpa") as client:
         try:
@@ -33,6 +41,21 @@ async def read_once(caches: Iterable[Cache[Any]], required: Collection[Cache[Any
         failures = await asyncio.gather(*(_read(cache, cache in required) for cache in caches))
     if failure := next(filter(None, failures), None):
         raise CliError(failure)
+
+
+def also_decode(cache: Cache[Any], decode: Callable[[Raw], T]) -> dict[Key, T]:
+    """Another reading of the cache's objects, without a second list. It fills when the cache is listed."""
+    found: dict[Key, T] = {}
+
+    def read(key: Key, data: Raw) -> None:
+        try:
+            if key in cache.objects:
+                found[key] = decode(data)
+        except (ValueError, RecursionError) as error:
+            warn(f"part of {cache.resource.kind} {'/'.join(filter(None, key))} can't be read: {error}")
+
+    cache.on_listed.append(read)
+    return found
 
 
 async def _read(cache: Cache[Any], is_required: bool) -> str | None:

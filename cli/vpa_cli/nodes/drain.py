@@ -44,31 +44,36 @@ class _Limit:
         self._domains, self._counts, self._step = domains, counts, step
         self._most = 0
 
-    def allows(self, places: int | slice) -> Mask:
-        return self._counts[self._domains[places]] <= self._most
+    def mask(self) -> Mask:
+        return (self._counts <= self._most).take(self._domains)
+
+    def allows(self, place: int) -> bool:
+        return self._counts.item(self._domains.item(place)) <= self._most
 
     def add(self, place: int) -> None:
-        if domain := self._domains[place]:
+        if domain := self._domains.item(place):
             self._counts[domain] += self._step
 
 
 class _Skew(_Limit):
     """A drained node is a domain until it is deleted, so it can hold the minimum at zero."""
 
-    def __init__(self, spread: Spread, domains: Ints, counts: Ints, step: int, counted: Mask) -> None:
+    def __init__(self, spread: Spread, domains: Ints, counts: Ints, step: int, present: Ints) -> None:
         super().__init__(Obstacle.TopologySpread, spread.term, domains, counts, step)
-        self._spread = spread
-        self._present = np.flatnonzero(np.bincount(domains[counted]))
+        self._spread, self._present = spread, present
         counts[0] = 2**60  # A node without the label takes no such pod.
         self._find_most()
 
     def add(self, place: int) -> None:
         super().add(place)
-        self._find_most()
+        if self._domains.item(place) == self._emptiest:  # No other domain can raise the minimum.
+            self._find_most()
 
     def _find_most(self) -> None:
-        has_enough = len(self._present) >= self._spread.min_domains
-        least = int(self._counts[self._present].min()) if has_enough else 0
+        self._emptiest = least = 0
+        if len(self._present) >= self._spread.min_domains:
+            self._emptiest = self._present.item(self._counts.take(self._present).argmin())
+            least = self._counts.item(self._emptiest)
         self._most = least + self._spread.max_skew - self._step
 
 
@@ -80,44 +85,38 @@ class Drain:
     ) -> None:
         """`full` nodes stay, but take no more pods."""
         self.steps = 0  # A measure of the work done.
+        self.placed: dict[Batch, list[int]] = defaultdict(list)  # The new place of each pod that has moved.
         self._layout, self._batches, self._trial = layout, batches, trial
         self._open, self._has_space = ~closed, ~full
+        # Whether a pod in each place must move. UNPLACED indexes the extra item.
+        self._leaves = [*closed.tolist(), True]
         self._free = {name: room.copy() for name, room in layout.free.items()}
         self._random = Random(trial)
         self._noise = np.random.default_rng(trial).random(len(closed) + _SCORED_NODES) * _NOISE
         self._matched: dict[PodTerm, list[int]] = defaultdict(list)
         self._repelling: dict[PodTerm, list[int]] = defaultdict(list)
-        self._placed: dict[Batch, list[int]] = defaultdict(list)
 
     def run(self) -> Iterator[Stuck]:
-        is_open = self._open.tolist()
+        leaves = self._leaves
         moving = [
             (batch, pods)
             for batch in self._batches
-            if (pods := [each for each in batch.pods if each[0] == UNPLACED or not is_open[each[0]]])
+            if (pods := [index for index, place in enumerate(batch.places) if leaves[place]])
         ]
         if self._trial == 0:
-            moving.sort(key=lambda each: self._difficulty(each[0]))
+            moving.sort(key=lambda each: each[0].difficulty)
         else:
-            if len(is_open) < _SCORED_NODES:
-                moving = [(batch, [pod]) for batch, pods in moving for pod in pods]
+            if len(self._open) < _SCORED_NODES:
+                moving = [(batch, [index]) for batch, pods in moving for index in pods]
             self._random.shuffle(moving)
         for batch, pods in moving:
-            while pods := [each for each in pods if each[0] == UNPLACED or not self._open[each[0]]]:
+            while pods := [index for index in pods if leaves[batch.places[index]]]:
                 if count := self._place(batch, len(pods)):
                     del pods[:count]
                     continue
-                yield (stuck := self._stuck(batch, *pods.pop()))
+                yield (stuck := self._stuck(batch, pods.pop()))
                 if stuck.kept == UNPLACED:
                     break
-
-    def _difficulty(self, batch: Batch) -> float:
-        """Its share of the nodes that it may use. A rule about other pods makes it harder than any size."""
-        rules = batch.first.rules
-        means = self._layout.mean_allocatable
-        size = max(batch.needs.get(name, 0) / means[name] for name in SIZED_RESOURCES)
-        has_ties = bool(rules.anti_affinities or rules.affinities or rules.spreads or rules.host_ports)
-        return size / max(int(np.count_nonzero(batch.allowed)), 1) + has_ties
 
     def _place(self, batch: Batch, count: int) -> int:
         """Places up to `count` pods, each on another node, and returns how many."""
@@ -126,29 +125,22 @@ class Drain:
         fits = self._open & self._has_space
         for _, _, mask in self._filters(batch, limits):
             fits &= mask
-        places = np.flatnonzero(fits)
+        places = fits.nonzero()[0]
         if len(places) > _SCORED_NODES:
             start = self._random.randrange(len(places) - _SCORED_NODES)
             places = places[start : start + _SCORED_NODES]
         count = min(count, len(places) // _NODES_FOR_EACH_POD or 1)
-        chosen: list[int] = []
-        for place in places[np.argsort(-self._scores(batch, places))].tolist():
-            if len(chosen) == count:
-                break
-            if not limits or all(limit.allows(place) for limit in limits):
-                chosen.append(place)
-                for limit in limits:
-                    limit.add(place)
+        best_first = places[(-self._scores(batch, places)).argsort()]
+        chosen = _admitted(best_first, limits, count) if limits else best_first[:count]
         for name, amount in batch.needs.items():
-            free = self._free[name]
-            for place in chosen:
-                free[place] -= amount
-        self._placed[batch] += chosen
+            self._free[name][chosen] -= amount
+        taken = chosen.tolist()
+        self.placed[batch] += taken
         for term in batch.matches:
-            self._matched[term] += chosen
-        for term in batch.first.rules.anti_affinities:
-            self._repelling[term] += chosen
-        return len(chosen)
+            self._matched[term] += taken
+        for term in batch.rules.anti_affinities:
+            self._repelling[term] += taken
+        return len(taken)
 
     def _scores(self, batch: Batch, places: Ints) -> np.ndarray:
         start = self._random.randrange(len(self._open))
@@ -157,7 +149,7 @@ class Drain:
             left = self._free[name][places] - batch.needs.get(name, 0)
             scores += left * self._layout.half_share[name][places]
         if len(self._open) < _SCORED_NODES:  # In a larger cluster few nodes have a sibling.
-            siblings = [place for place, _ in batch.pods if place != UNPLACED] + self._placed[batch]
+            siblings = [place for place in batch.places if place != UNPLACED] + self.placed[batch]
             scores -= (
                 _SIBLING_PENALTY * np.bincount(np.array(siblings, int), minlength=len(self._open))[places]
             )
@@ -165,10 +157,10 @@ class Drain:
 
     def _filters(self, batch: Batch, limits: Sequence[_Limit]) -> Iterator[tuple[Obstacle, str, Mask]]:
         yield Obstacle.NoMatchingNode, "", batch.allowed
-        for term in batch.first.rules.affinities:
+        for term in batch.rules.affinities:
             yield Obstacle.PodAffinity, term.topology, self._beside(batch, term)
         for limit in limits:
-            yield limit.obstacle, limit.term.topology, limit.allows(slice(None))
+            yield limit.obstacle, limit.term.topology, limit.mask()
         for name, amount in batch.needs.items():
             yield Obstacle.NoRoom, name, self._free[name] >= amount
 
@@ -182,7 +174,7 @@ class Drain:
 
     def _limits(self, batch: Batch) -> Iterator[_Limit]:
         """Anti-affinity works both ways: this pod's terms, and those of the pods that are there."""
-        layout, rules = self._layout, batch.first.rules
+        layout, rules = self._layout, batch.rules
         for term in rules.anti_affinities:
             domains, counts = self._count(term, layout.matched_on, self._matched, self._open)
             yield _Limit(Obstacle.PodAntiAffinity, term, domains, counts, term in batch.matches)
@@ -191,9 +183,9 @@ class Drain:
                 domains, counts = self._count(term, layout.repelled_on, self._repelling, self._open)
                 yield _Limit(Obstacle.PodAntiAffinity, term, domains, counts, 0)
         for spread in rules.spreads:
-            counted = layout.topology.counted_by(spread, batch.first)
+            counted, present = layout.topology.counted_by(spread, batch)
             domains, counts = self._count(spread.term, layout.matched_on, self._matched, self._open & counted)
-            yield _Skew(spread, domains, counts, spread.term in batch.matches, counted)
+            yield _Skew(spread, domains, counts, spread.term in batch.matches, present)
 
     def _count(
         self, term: PodTerm, before: Mapping[PodTerm, list[int]], since: Mapping[PodTerm, list[int]], on: Mask
@@ -204,7 +196,8 @@ class Drain:
         counts[0] = 0
         return domains, counts
 
-    def _stuck(self, batch: Batch, source: int, pod: Pod) -> Stuck:
+    def _stuck(self, batch: Batch, index: int) -> Stuck:
+        source = batch.places[index]
         fits = self._open & self._has_space
         for obstacle, detail, mask in self._filters(batch, list(self._limits(batch))):  # noqa: B007
             if not (fits := fits & mask).any():
@@ -215,5 +208,21 @@ class Drain:
                 useful &= self._free[name] >= amount
             source = int(useful.argmax()) if useful.any() else UNPLACED
         if source != UNPLACED:
-            self._open[source] = True
-        return Stuck(batch, pod, obstacle, detail, source)
+            self._open[source], self._leaves[source] = True, False
+        return Stuck(batch, batch.pods[index], obstacle, detail, source)
+
+
+def _admitted(places: Ints, limits: Sequence[_Limit], most: int) -> Ints:
+    """The first places that the limits allow. Each is counted in the limits as it is taken."""
+    found = []
+    for place in places.data:
+        for limit in limits:
+            if not limit.allows(place):
+                break
+        else:
+            for limit in limits:
+                limit.add(place)
+            found.append(place)
+            if len(found) == most:
+                break
+    return np.array(found, np.int64)

@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from itertools import groupby
 
+from vpa_cli.errors import CliError
 from vpa_cli.labels import namespace_labels
 from vpa_cli.nodes.blockers import Blockers, goes_with_its_node
 from vpa_cli.nodes.idle import read_idle_pods
-from vpa_cli.nodes.layout import Layout, Resident, Topology
+from vpa_cli.nodes.layout import Layout, Residents, Topology
 from vpa_cli.nodes.peaks import Scaler, decode_scaler, peak_replicas
-from vpa_cli.nodes.placement_rules import NodeRules, PodRules, PodRulesDecoder, decode_node_rules
+from vpa_cli.nodes.placement_rules import Labels, NodeRules, PodRules, PodRulesDecoder, decode_node_rules
 from vpa_cli.nodes.pools import Pools
 from vpa_cli.nodes.price_list import InstanceType
 from vpa_cli.nodes.reasons import Obstacle, marked_node
@@ -20,7 +21,7 @@ from vpa_cli.nodes.volumes import CsiNode, PersistentVolume, Volumes
 from vpa_cli.prices import HOURS_A_MONTH, Prices
 from vpa_cli.report.balances import Compared, target_on_type
 from vpa_cli.report.model import Blocker, NodeEstimate, NodeVerdict
-from vpa_cli.snapshot import read_once
+from vpa_cli.snapshot import also_decode, read_once
 from vpa_common.api.codec import decoder
 from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.node import Node
@@ -29,9 +30,7 @@ from vpa_common.api.pod_decoding import decode_pod
 from vpa_common.api.quantity import SIZED_RESOURCES, Amounts
 from vpa_common.api.vpa import ABSENT, INSTANCE_TYPE
 from vpa_common.kube.cache import Cache
-from vpa_common.kube.client import Client
-from vpa_common.kube.lists import UNFINISHED_PODS
-from vpa_common.kube.resources import HPAS, NODES, PODS, Resource
+from vpa_common.kube.resources import HPAS, Resource
 from vpa_common.sizing.sizer import held_by, requests_of
 from vpa_updater.state.cluster import ClusterView
 
@@ -55,24 +54,37 @@ class Scheduling:
     scalers: Sequence[Scaler]
     templates: Mapping[WorkloadId, Pod]  # A pod of each workload that is scaled to zero and can wake.
 
+
+class SchedulingReader:
+    """It takes its part of each pod and node from the view's own lists, so make it before those are read."""
+
+    def __init__(self, view: ClusterView, namespaces: Mapping[str, Labels]) -> None:
+        self._view = view
+        self._decode_rules = PodRulesDecoder(namespaces)
+        self._pods = also_decode(view.pods, self._decode_rules)
+        self._nodes = also_decode(view.nodes, decode_node_rules)
+
     @staticmethod
-    async def read(client: Client) -> "Scheduling":
-        """Raises CliError without the right to list pods, nodes and HPAs. Volumes are optional."""
-        decode_rules = PodRulesDecoder(await namespace_labels(client, ""))
-        pods = Cache(client, PODS, decode_rules, field_selector=UNFINISHED_PODS)
-        nodes = Cache(client, NODES, decode_node_rules)
+    async def attach(view: ClusterView) -> "SchedulingReader":
+        """The view must cover every namespace."""
+        return SchedulingReader(view, await namespace_labels(view.client, ""))
+
+    async def read(self) -> Scheduling:
+        """Raises CliError without the right to list nodes and HPAs. Volumes are optional."""
+        if not self._view.nodes.is_available:
+            raise CliError(self._view.nodes.problem)
+        client = self._view.client
         hpas = Cache(client, HPAS, decode_scaler)
         volumes = Cache(client, _VOLUMES, decoder(PersistentVolume))
         drivers = Cache(client, _CSI_NODES, decoder(CsiNode))
-        needed: list[Cache[Any]] = [pods, nodes, hpas]
-        await read_once([*needed, volumes, drivers], needed)
+        await read_once([hpas, volumes, drivers], [hpas])
         bound = volumes.objects.values() if drivers.is_available else ()
-        attached = Volumes(bound, drivers.objects.values(), pods.objects.values())
+        attached = Volumes(bound, drivers.objects.values(), self._pods.values())
         scalers = list(hpas.objects.values())
         idle = await read_idle_pods(client, {each.hpa.target for each in scalers if each.wakes})
-        rules = pods.objects | {each.key: each for each in map(decode_rules, idle.values())}
         templates = {target: decode_pod(data) for target, data in idle.items()}
-        return Scheduling(rules, nodes.objects, attached, scalers, templates)
+        rules = self._pods | {pod.key: self._decode_rules(idle[target]) for target, pod in templates.items()}
+        return Scheduling(rules, self._nodes, attached, scalers, templates)
 
 
 @dataclass(frozen=True)
@@ -85,7 +97,7 @@ class Estimator:
 
     def estimate(self, pods: Sequence[Compared]) -> NodeEstimate:
         """`pods` are those that hold room on a node."""
-        # A node that joined between the two lists has no rules yet.
+        # A node whose rules can't be read is left out.
         nodes = [
             node for key, node in sorted(self.view.nodes.objects.items()) if key in self.scheduling.nodes
         ]
@@ -108,9 +120,10 @@ class Estimator:
         pools = [node.labels.get(self.label, ABSENT) for node in nodes]
         lasting = self._lasting_blockers(nodes, pods)
         blocked = [topology.places[name] for name in lasting]
-        now = after = Removal(Layout(topology, self._residents(pods, _as_it_is)), blocked, pools)
+        siblings = self._siblings([*pods, *self._waiting()])
+        now = after = Removal(Layout(topology, self._residents(siblings, _as_it_is)), blocked, pools)
         if any(each.right_sized not in ((), each.pod.current) for each in pods):
-            after = Removal(Layout(topology, self._residents(pods, _right_sized)), blocked, pools)
+            after = Removal(Layout(topology, self._residents(siblings, _right_sized)), blocked, pools)
         gone_now, gone_after = set(now.removable), set(after.removable)
         verdicts = []
         for place, node in enumerate(nodes):
@@ -135,9 +148,7 @@ class Estimator:
         for each in pods:
             pod = each.pod
             if (rules := self.scheduling.pods.get(pod.key)) is None:
-                found[pod.node_name].append(
-                    Obstacle.CannotJudge.of(pod, "changed while the cluster was read")
-                )
+                found[pod.node_name].append(Obstacle.CannotJudge.of(pod, "has a spec that can't be read"))
             else:
                 found[pod.node_name] += blockers.of(pod, rules, self.scheduling.volumes.of(rules))
         example = {each.pod.node_name: each.pod for each in pods}
@@ -146,14 +157,26 @@ class Estimator:
                 found[node.name].insert(0, marked_node(mark, example.get(node.name)))
         return {name: each for name, each in found.items() if each}
 
-    def _residents(self, pods: Sequence[Compared], sizing: _Sizing) -> Iterator[Resident]:
-        """With the pods that wait for a node, and those that HPAs will add."""
+    def _siblings(self, pods: Sequence[Compared]) -> list[list[Compared]]:
+        """Runs of pods that differ in nothing that sizes or places them. Pods are listed by name."""
+
+        def likeness(each: Compared) -> object:
+            pod = each.pod
+            own = pod.controller, pod.spec, pod.current, pod.resize, pod.labels, pod.annotations
+            return own, self._rules_of(each), each[1:]
+
+        return [list(run) for _, run in groupby(pods, likeness)]
+
+    def _residents(self, siblings: Sequence[list[Compared]], sizing: _Sizing) -> Iterator[Residents]:
+        """With the pods that HPAs will add."""
         scaled: dict[WorkloadId, list[Compared]] = {each.hpa.target: [] for each in self.scheduling.scalers}
         by_controller: dict[WorkloadId | None, list[Compared]] = defaultdict(list)
-        for each in (*pods, *self._waiting()):
-            rules = self._rules_of(each)
-            yield Resident(each.pod, rules, *sizing(each)[:2], not goes_with_its_node(each.pod, rules))
-            by_controller[each.pod.controller].append(each)
+        for members in siblings:
+            first = members[0]
+            rules = self._rules_of(first)
+            moves = not goes_with_its_node(first.pod, rules)
+            yield Residents([each.pod for each in members], rules, *sizing(first)[:2], moves)
+            by_controller[first.pod.controller] += members
         for controller, members in by_controller.items():
             for owner in scaled.keys() & self.view.index.owners(controller):
                 scaled[owner] += members
@@ -165,12 +188,11 @@ class Estimator:
                 added = peak_replicas(scaler, newest.measured_demand, size) - len(members)
                 # A new pod's volume is not made yet, so it is tied to no zone.
                 rules = self._rules_of(newest)._replace(claims=())
-                yield from [Resident(newest.pod, rules, needs, needs, True, scaler.key[1])] * min(
-                    added, _MOST_ADDED_PODS
-                )
+                if copies := [newest.pod] * min(added, _MOST_ADDED_PODS):
+                    yield Residents(copies, rules, needs, needs, True, scaler.key[1])
 
     def _rules_of(self, each: Compared) -> PodRules:
-        return self.scheduling.pods.get(each.pod.key) or PodRules(each.pod.key)
+        return self.scheduling.pods.get(each.pod.key) or PodRules(each.pod.namespace)
 
     def _waiting(self) -> Iterator[Compared]:
         """One that the scheduler has turned down is Pending with or without a drain."""

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,26 +22,43 @@ Ints = NDArray[np.int64]
 UNPLACED = -1
 
 
-class Resident(NamedTuple):
-    """A pod that has a node or will need one."""
+class Residents(NamedTuple):
+    """Alike pods that have a node or will need one."""
 
-    pod: Pod
+    pods: list[Pod]
     rules: PodRules
-    holds: Amounts  # CPU and memory, if it stays.
+    holds: Amounts  # The CPU and memory of each, if it stays.
     needs: Amounts  # The same for its replacement.
-    moves: bool  # False for one that goes with its node.
-    added_by: str = ""  # The HPA that will add this pod, which is then a copy of one that runs.
+    moves: bool  # False for those that go with their node.
+    added_by: str = ""  # The HPA that will add these pods, which are then copies of one that runs.
 
 
 @dataclass(eq=False)
 class Batch:
     """Pods that the scheduler can't tell apart."""
 
-    first: Resident
+    pods: list[Pod]
+    places: list[int]  # Of each pod's node, or UNPLACED.
+    rules: PodRules
+    added_by: str
     needs: dict[str, int]
+    size: float  # Its greater share of a mean node's CPU and memory.
     allowed: Mask  # By selectors, taints and volumes.
     matches: tuple[PodTerm, ...]  # Every term in the cluster that counts these pods.
-    pods: list[tuple[int, Pod]] = field(default_factory=list)  # Each with its node's place, or UNPLACED.
+
+    @cached_property
+    def difficulty(self) -> float:
+        """Its share of the nodes that it may use. A rule about other pods makes it harder than any size."""
+        rules = self.rules
+        has_ties = bool(rules.anti_affinities or rules.affinities or rules.spreads or rules.host_ports)
+        return self.size / max(int(np.count_nonzero(self.allowed)), 1) + has_ties
+
+
+class Counted(NamedTuple):
+    """The nodes whose pods count towards a skew, and their domains."""
+
+    nodes: Mask
+    domains: Ints
 
 
 class Topology:
@@ -60,6 +78,7 @@ class Topology:
         self._ready = np.array([each.is_ready for each in self._rules], bool)
         self._labels: dict[str, tuple[Ints, list[str | None]]] = {}
         self._masks: dict[Hashable, Mask] = {}
+        self._counted: dict[Hashable, Counted] = {}
         self._matches: dict[tuple[str, int], tuple[PodTerm, ...]] = {}
         # A term is filed under a label that it requires, so that a pod is tried against few of them.
         self._terms: dict[Hashable, list[PodTerm]] = defaultdict(list)
@@ -75,10 +94,10 @@ class Topology:
 
     def room(self, resource: str) -> Ints:
         """What each node has of it when it is empty."""
+        if resource.startswith("host port "):
+            return np.ones(len(self.nodes), np.int64)
         if resource == PODS:
             amounts = [each.most_pods for each in self._rules]
-        elif resource.startswith("host port "):
-            amounts = [1] * len(self.nodes)
         elif (slots := self.volumes.slots(resource)) is not None:
             amounts = [slots.get(node.name, 0) for node in self.nodes]
         else:
@@ -117,16 +136,18 @@ class Topology:
             self._masks[key] = mask
         return self._masks[key]
 
-    def counted_by(self, spread: Spread, resident: Resident) -> Mask:
-        """The nodes whose pods and domains count towards the skew."""
-        mask: Mask = np.logical_and.reduce(
-            [self.domains(each.term.topology) > 0 for each in resident.rules.spreads]
-        )
-        if not spread.counts_unselected_nodes:
-            mask &= self._selected(resident.pod.spec)
-        if not spread.counts_tainted_nodes:
-            mask &= self._tolerated(resident.pod.spec)
-        return mask
+    def counted_by(self, spread: Spread, batch: Batch) -> Counted:
+        spec, labels = batch.pods[0].spec, tuple(each.term.topology for each in batch.rules.spreads)
+        selection = None if spread.counts_unselected_nodes else _selection(spec)
+        tolerations = None if spread.counts_tainted_nodes else spec.tolerations
+        if (key := (spread.term.topology, labels, selection, tolerations)) not in self._counted:
+            mask: Mask = np.logical_and.reduce([self.domains(each) > 0 for each in labels])
+            if selection is not None:
+                mask &= self._selected(spec)
+            if tolerations is not None:
+                mask &= self._tolerated(spec)
+            self._counted[key] = Counted(mask, np.unique(self.domains(spread.term.topology)[mask]))
+        return self._counted[key]
 
     def _selected(self, spec: PodSpec) -> Mask:
         key = _selection(spec)
@@ -172,7 +193,7 @@ def _selection(spec: PodSpec) -> Hashable:
 class Layout:
     """Where the pods are, and what they leave free."""
 
-    def __init__(self, topology: Topology, residents: Iterable[Resident]) -> None:
+    def __init__(self, topology: Topology, residents: Iterable[Residents]) -> None:
         self.topology = topology
         self.allocatable = {name: topology.room(name) for name in (*SIZED_RESOURCES, PODS)}
         self.free = {name: room.copy() for name, room in self.allocatable.items()}
@@ -182,9 +203,9 @@ class Layout:
         self._pods_matching: dict[PodTerm, list[tuple[tuple[PodTerm, ...], list[int]]]] = defaultdict(list)
         self.matched_on: dict[PodTerm, list[int]] = defaultdict(list)  # A node's place for each pod.
         self.repelled_on: dict[PodTerm, list[int]] = defaultdict(list)  # Of the pods that have the term.
-        alike: dict[Hashable, list[Resident]] = defaultdict(list)
+        alike: dict[Hashable, list[Residents]] = defaultdict(list)
         for each in residents:
-            pod, rules = each.pod, each.rules
+            pod, rules = each.pods[0], each.rules
             sizes = *each.holds.values(), *each.needs.values()
             terms = topology.terms_matching(pod), rules.anti_affinities, rules.affinities, rules.spreads
             volumes = topology.volumes.of(rules)
@@ -192,47 +213,47 @@ class Layout:
                 pod.controller, id(pod.spec), sizes, terms, rules.host_ports, volumes, each.added_by
             ].append(each)
         for members in alike.values():
-            self._add(members)
+            self._add(members[0], [pod for each in members for pod in each.pods])
 
     def companions(self, batch: Batch) -> Ints | None:
         """The places of the pods that meet all its affinity's terms. None if it is the only one that does."""
-        terms = set(batch.first.rules.affinities)
-        matching = self._pods_matching[batch.first.rules.affinities[0]]
+        terms = set(batch.rules.affinities)
+        matching = self._pods_matching[batch.rules.affinities[0]]
         found = [place for matches, places in matching if terms.issubset(matches) for place in places]
         is_alone = terms.issubset(batch.matches) and len(found) == len(batch.pods) == 1
-        return None if is_alone and not batch.first.added_by else np.array(found, np.int64)
+        return None if is_alone and not batch.added_by else np.array(found, np.int64)
 
-    def _add(self, members: list[Resident]) -> None:
-        topology, first = self.topology, members[0]
-        attachments = topology.volumes.of(first.rules)
-        others = _other_needs(first, attachments)
+    def _add(self, first: Residents, pods: list[Pod]) -> None:
+        topology, rules = self.topology, first.rules
+        attachments = topology.volumes.of(rules)
+        others = _other_needs(pods[0].spec, rules, attachments)
         for name in others.keys() - self.free.keys():
             self.free[name] = topology.room(name)
-        pods = [
-            (UNPLACED if each.added_by else topology.places.get(each.pod.node_name, UNPLACED), each.pod)
-            for each in members
+        places = [
+            UNPLACED if first.added_by else topology.places.get(pod.node_name, UNPLACED) for pod in pods
         ]
-        places = [place for place, _ in pods if place != UNPLACED]
+        taken = [place for place in places if place != UNPLACED]
         for name, amount in (others | dict(first.holds)).items():
-            np.subtract.at(self.free[name], places, amount)
-        matches = topology.terms_matching(first.pod)
+            np.subtract.at(self.free[name], taken, amount)
+        matches = topology.terms_matching(pods[0])
         for term in matches:
-            self.matched_on[term] += places
-            self._pods_matching[term].append((matches, places))
-        for term in first.rules.anti_affinities:
-            self.repelled_on[term] += places
+            self.matched_on[term] += taken
+            self._pods_matching[term].append((matches, taken))
+        for term in rules.anti_affinities:
+            self.repelled_on[term] += taken
         if first.moves:
             needs = {name: amount for name, amount in (dict(first.needs) | others).items() if amount}
-            self.batches.append(Batch(first, needs, topology.allowed(first.pod, attachments), matches, pods))
+            size = max(first.needs[name] / self.mean_allocatable[name] for name in SIZED_RESOURCES)
+            allowed = topology.allowed(pods[0], attachments)
+            self.batches.append(Batch(pods, places, rules, first.added_by, needs, size, allowed, matches))
 
 
-def _other_needs(resident: Resident, attachments: Attachments) -> dict[str, int]:
+def _other_needs(spec: PodSpec, rules: PodRules, attachments: Attachments) -> dict[str, int]:
     """All but CPU and memory. A host port and a volume's attachment count as resources."""
-    spec = resident.pod.spec
     names = {name for each in spec.containers for name in each.resources.requests}.difference(SIZED_RESOURCES)
     return {
         PODS: 1,
         **{name: min(spec.total(spec.containers, "requests", name), 2**50) for name in sorted(names)},
-        **dict.fromkeys(resident.rules.host_ports, 1),
+        **dict.fromkeys(rules.host_ports, 1),
         **Counter(attachments.slots),
     }

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from vpa_common.api.annotations import DO_NOT_DISRUPT
-from vpa_common.api.codec import Wire, decoder
+from vpa_common.api.codec import Wire, decoder, encode
 from vpa_common.api.meta import Key, Metadata
 from vpa_common.api.quantity import Amounts, Quantity, to_amounts
 from vpa_common.api.selector import Requirement, Selector
@@ -17,6 +17,7 @@ PODS = "pods"  # The resource of which each pod takes one.
 Labels = Mapping[str, str]
 
 _USUAL_MOST_PODS = 110
+_SHARED_RULES = 2048
 _NULL = Raw(b"null")
 # GKE's second profile scores nodes differently, but filters them as the default one does.
 _KNOWN_SCHEDULERS = ("default-scheduler", "gke.io/optimize-utilization-scheduler")
@@ -47,7 +48,7 @@ class Spread(NamedTuple):
 
 
 class PodRules(NamedTuple):
-    key: Key
+    namespace: str
     anti_affinities: tuple[PodTerm, ...] = ()
     is_static: bool = False
     affinities: tuple[PodTerm, ...] = ()
@@ -130,6 +131,10 @@ class _Volume(Wire):
             self.empty_dir is not None and self.empty_dir.medium != "Memory"
         )
 
+    @property
+    def affects_placement(self) -> bool:
+        return self.is_local or bool(self.persistent_volume_claim or self.ephemeral)
+
 
 class _PodSpec(Wire):
     affinity: _Affinity = msgspec.field(default_factory=_Affinity)
@@ -141,11 +146,15 @@ class _PodSpec(Wire):
     scheduler_name: str = _KNOWN_SCHEDULERS[0]
 
 
+class _Annotations(Wire):
+    disposable: str = msgspec.field(default="", name=_DISPOSABLE_VOLUMES)
+    mirror: str | None = msgspec.field(default=None, name="kubernetes.io/config.mirror")
+
+
 class _PodMetadata(Wire):
-    name: str
     namespace: str
     labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
+    annotations: _Annotations = msgspec.field(default_factory=_Annotations)
 
 
 class _Pod(Wire):
@@ -180,19 +189,26 @@ class PodRulesDecoder:
         """`namespaces` has the labels of each. If it is empty, they could not be read."""
         self._namespaces = namespaces
         self._terms = lru_cache(maxsize=None)(self._read_terms)
+        self._rules = lru_cache(maxsize=_SHARED_RULES)(self._read_rules)
 
     def __call__(self, data: bytes | Raw) -> PodRules:
+        """Siblings are the same in the fields that we read, once each one's token volume is left out."""
+        pod = _decode_pod(data)
+        pod.spec.volumes = tuple([each for each in pod.spec.volumes if each.affects_placement])
+        return self._rules(encode(pod))
+
+    def _read_rules(self, data: bytes) -> PodRules:
         pod = _decode_pod(data)
         metadata, spec = pod.metadata, pod.spec
         affinity = bytes(spec.affinity.pod_affinity)
         running = (*spec.containers, *(each for each in spec.init_containers if each.restart_policy))
         ports = (port for each in running for port in each.ports if port.host_port)
-        disposable = metadata.annotations.get(_DISPOSABLE_VOLUMES, "").split(",")
+        disposable = metadata.annotations.disposable.split(",")
         claims = (each.persistent_volume_claim for each in spec.volumes)
         return PodRules(
-            (metadata.namespace, metadata.name),
+            metadata.namespace,
             self._terms(bytes(spec.affinity.pod_anti_affinity), metadata.namespace),
-            "kubernetes.io/config.mirror" in metadata.annotations,
+            metadata.annotations.mirror is not None,
             self._terms(affinity, metadata.namespace),
             tuple(
                 _spread(each, metadata)

@@ -18,8 +18,6 @@ from vpa_common.api.node import Node
 from vpa_common.api.quantity import CPU, MEMORY, SIZED_RESOURCES, Amounts
 from vpa_common.api.vpa import ABSENT, INSTANCE_TYPE
 
-SizeOf = Callable[[Compared], Amounts]
-
 
 @dataclass(frozen=True)
 class Pools:
@@ -41,8 +39,17 @@ class Pools:
         ]
 
     def _pool(self, value: str, nodes: list[Node], pods: list[Compared], cluster: list[Node]) -> Pool:
-        now = self._pack(nodes, pods, lambda each: each.requested)
-        after = self._pack(nodes, pods, lambda each: each.applicable)
+        agents, requested, applicable = [], [], []
+        for each in pods:
+            pod = each.pod
+            rules = self.pod_rules.get(pod.key) or PodRules(pod.namespace)
+            if goes_with_its_node(pod, rules):
+                agents.append(each)
+            else:
+                requested.append(Item(pod, _need(each.requested), rules.anti_affinities))
+                applicable.append(Item(pod, _need(each.applicable), rules.anti_affinities))
+        now = self._pack(nodes, requested, [each.requested for each in agents])
+        after = self._pack(nodes, applicable, [each.applicable for each in agents])
         smallest, largest = (
             {name: pick(node.allocatable.get(name, 0) for node in nodes) for name in SIZED_RESOURCES}
             for pick in (min, max)
@@ -50,29 +57,14 @@ class Pools:
         pool = Pool(value, len(nodes), smallest, largest, now.nodes, after.nodes, after.too_large)
         if self.types:
             pool.monthly_cost_now = self._monthly_cost(nodes)
-            items = self._items(pods, lambda each: each.applicable)
-            pool.cheapest = cheapest_choices(items, nodes, self._offers(nodes, pods, cluster))
+            pool.cheapest = cheapest_choices(applicable, nodes, self._offers(nodes, agents, cluster))
         return pool
 
-    def _is_on_every_node(self, each: Compared) -> bool:
-        return goes_with_its_node(each.pod, self.pod_rules.get(each.pod.key) or PodRules(each.pod.key))
-
-    def _items(self, pods: Sequence[Compared], size: SizeOf) -> list[Item]:
-        items = []
-        for each in pods:
-            if not self._is_on_every_node(each):
-                rules = self.pod_rules.get(each.pod.key)
-                need = size(each)[CPU], size(each)[MEMORY], 1
-                items.append(Item(each.pod, need, rules.anti_affinities if rules else ()))
-        return items
-
-    def _pack(self, nodes: Sequence[Node], pods: Sequence[Compared], size: SizeOf) -> Packed:
+    def _pack(self, nodes: Sequence[Node], items: Sequence[Item], agents: Sequence[Amounts]) -> Packed:
         # An agent's load follows the pods, so each node is charged the pool's mean and not its own.
-        agents = [size(each) for each in pods if self._is_on_every_node(each)]
         overhead = added(agents, len(nodes))
         slots = round(len(agents) / len(nodes))
-        bins = [Bin(node, _less(self._room_of(node), overhead, slots)) for node in nodes]
-        return pack(self._items(pods, size), bins)
+        return pack(items, [Bin(node, _less(self._room_of(node), overhead, slots)) for node in nodes])
 
     def _room_of(self, node: Node) -> Room:
         return (
@@ -81,11 +73,11 @@ class Pools:
             self.node_rules[node.key].most_pods,
         )
 
-    def _offers(self, nodes: list[Node], pods: list[Compared], cluster: list[Node]) -> list[Offer]:
+    def _offers(self, nodes: list[Node], on_every_node: list[Compared], cluster: list[Node]) -> list[Offer]:
         """Each type's room, after the kubelet's reserve and one pod of each of the pool's DaemonSets."""
         daemons: dict[WorkloadId, Compared] = {}
         static = []
-        for each in filter(self._is_on_every_node, pods):
+        for each in on_every_node:
             if each.pod.controller:
                 daemons.setdefault(each.pod.controller, each)
             else:
@@ -109,6 +101,10 @@ class Pools:
         if not prices.keys() >= set(names):
             return None
         return round(sum(prices[name] for name in names) * HOURS_A_MONTH, 2)
+
+
+def _need(size: Amounts) -> Room:
+    return size[CPU], size[MEMORY], 1
 
 
 def _less(room: Room, overhead: Amounts, slots: int) -> Room:

@@ -15,12 +15,14 @@ from vpa_cli.nodes.drain import Drain, Stuck
 from vpa_cli.nodes.layout import UNPLACED, Batch, Layout
 from vpa_cli.nodes.reasons import Obstacle
 from vpa_cli.report.model import Blocker
+from vpa_common.api.pod import Pod
 from vpa_common.api.quantity import SIZED_RESOURCES
 
 _MOST_STEPS = 60_000  # A step takes about 40 microseconds.
 _MOST_TRIALS = 12
 _STEPS_IN_ALL_TRIALS = 2400
 _FIRST_MARGIN = 0.01  # The share of a failed set that is given back beyond its stuck nodes. It triples.
+_GIVEN_BACK_AT_LEAST = 0.8  # Nodes for each stuck one, once the steps are spent.
 
 
 class Removal:
@@ -37,22 +39,20 @@ class Removal:
         self._pods = sum(len(batch.pods) for batch in layout.batches)
         self._trials = min(max(_STEPS_IN_ALL_TRIALS // (self._pods or 1), 1), _MOST_TRIALS)
         self._load = {name: np.zeros(len(pools)) for name in layout.allocatable}
-        self._largest: dict[int, tuple[float, Batch, int]] = {}
+        self._largest: dict[int, tuple[Batch, Pod]] = {}
         self._weigh_pods()
         self._set_aside_overflow()
         staying = {*blocked, *self.blockers}
         self._search([place for place in self._cheapest_first() if place not in staying])
 
     def _weigh_pods(self) -> None:
-        means = self._layout.mean_allocatable
         for batch in self._batches:
-            size = max(batch.needs.get(name, 0) / means[name] for name in SIZED_RESOURCES)
-            places = [place for place, _ in batch.pods if place != UNPLACED]
+            places = np.array([place for place in batch.places if place != UNPLACED], np.int64)
             for name, load in self._load.items():
                 np.add.at(load, places, batch.needs.get(name, 0))
-            for index, (place, _) in enumerate(batch.pods):
-                if place not in self._largest or size > self._largest[place][0]:
-                    self._largest[place] = size, batch, index
+            for place, pod in zip(batch.places, batch.pods, strict=True):
+                if place not in self._largest or batch.size > self._largest[place][0].size:
+                    self._largest[place] = batch, pod
 
     def _cheapest_first(self) -> list[int]:
         """The smallest nodes, and of those the emptiest."""
@@ -92,8 +92,7 @@ class Removal:
         if place in self.blockers:
             return self.blockers[place]
         if found := self._largest.get(place) or self._largest.get(UNPLACED):
-            _, batch, index = found
-            return _blocker(Stuck(batch, batch.pods[index][1], Obstacle.NoRoom, "cpu or memory", place))
+            return _blocker(Stuck(*found, Obstacle.NoRoom, "cpu or memory", place))
         return None
 
     def _add_one(self, place: int) -> None:
@@ -107,8 +106,12 @@ class Removal:
         while places and (stuck := self._stuck([*self.removable, *places])):
             kept: Mapping[int, Stuck] = {each.kept: each for each in stuck}
             self.blockers |= {place: _blocker(kept[place]) for place in places if place in kept}
-            places = [place for place in places if place not in kept]
-            places = places[: int(len(places) * (1 - margin))]
+            others = [place for place in places if place not in kept]
+            count = int(len(others) * (1 - margin))
+            if self._steps >= _MOST_STEPS:
+                # Most stuck nodes may be among those accepted before, and the margin alone is slow.
+                count = min(count, max(len(places) - round(len(kept) * _GIVEN_BACK_AT_LEAST), 0))
+            places = others[:count]
             margin = min(margin * 3 or _FIRST_MARGIN, 1)
         self.removable += places
 
@@ -143,6 +146,6 @@ class Removal:
 
 
 def _blocker(stuck: Stuck) -> Blocker:
-    if hpa := stuck.batch.first.added_by:
+    if hpa := stuck.batch.added_by:
         return Obstacle.HpaPeak.of(stuck.pod, hpa)
     return stuck.obstacle.of(stuck.pod, stuck.detail)

@@ -97,7 +97,7 @@ class Volumes:
             for each in volumes
             if (claim := each.spec.claim_ref) and each.status.phase == "Bound"
         }
-        self._users = Counter((pod.key[0], claim) for pod in pods for claim in pod.claims)
+        self._users = Counter((pod.namespace, claim) for pod in pods for claim in pod.claims)
         self._slots: dict[str, dict[str, int]] = {}
         for node in nodes:
             for driver in node.spec.drivers or ():
@@ -115,12 +115,12 @@ class Volumes:
         affinities: list[tuple[NodeSelectorTerm, ...]] = []
         slots, local, unjudged = [], "", ""
         for claim in pod.claims:
-            if (volume := self._bound.get((pod.key[0], claim))) is None:
+            if (volume := self._bound.get((pod.namespace, claim))) is None:
                 unjudged = f"has the claim {claim}, whose volume is not bound or may not be read"
                 continue
             spec = volume.spec
             is_for_one_node = not {"ReadWriteMany", "ReadOnlyMany"}.intersection(spec.access_modes)
-            if is_for_one_node and self._users[pod.key[0], claim] > 1:
+            if is_for_one_node and self._users[pod.namespace, claim] > 1:
                 unjudged = f"shares the claim {claim}, which attaches to one node, with another pod"
             if spec.local or spec.host_path:
                 local = claim

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from vpa_cli.nodes.estimate import Estimator, Scheduling
+from vpa_cli.nodes.estimate import Estimator, SchedulingReader
 from vpa_cli.observing import fill, new_view
 from vpa_cli.options import Where
 from vpa_cli.prices import Prices
@@ -21,8 +21,9 @@ async def estimate_nodes(
     """Every pod of the cluster takes room. Only those that were compared get a new size."""
     async with connect(where) as (client, _):
         view = await new_view(client, "")
+        reader = await SchedulingReader.attach(view)
         await fill(view, needs_vpas=False)
-        scheduling = await Scheduling.read(client)
+        scheduling = await reader.read()
     return Estimator(view, scheduling, pool_label, prices).estimate(list(_pods(view, comparisons)))
 
 

@@ -4,11 +4,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 from vpa_cli.dry_run import Updaters
 from vpa_cli.errors import CliError
 from vpa_cli.explain.history import History
-from vpa_cli.nodes.estimate import Estimator, Scheduling
+from vpa_cli.nodes.estimate import Estimator, Scheduling, SchedulingReader
 from vpa_cli.nodes.price_list import InstanceType
 from vpa_cli.observing import can_place_pods, fill, gaps_in, new_view
 from vpa_cli.options import Where
@@ -51,8 +52,16 @@ class Request:
     needs_ledger: bool = True
 
 
-async def gather(request: Request) -> tuple[Report, dict[Key, list[Usage]]]:
-    """The report, and the usage of each VPA's containers if that is wanted."""
+class Gathered(NamedTuple):
+    report: Report
+    usage: dict[Key, list[Usage]]  # Of each VPA's containers, if that is wanted.
+
+    def __repr__(self) -> str:
+        """`asyncio.run` formats its result twice as it ends, which takes a second for a large report."""
+        return "Gathered(...)"
+
+
+async def gather(request: Request) -> Gathered:
     async with connect(request.where) as (client, namespace):
         view = await new_view(client, namespace, with_neighbours=bool(request.as_mode))
         checkpoints = CheckpointIndex(view) if request.wants_usage else None
@@ -60,12 +69,13 @@ async def gather(request: Request) -> tuple[Report, dict[Key, list[Usage]]]:
             view.caches.remove(checkpoints.groups)  # The charts show whole workloads.
         hpas = view.watch(HPAS, decode_hpa)
         originals = view.watch(ORIGINAL_SIZES, decode_original_sizes)
+        reader = await SchedulingReader.attach(view) if request.pool_label else None
         await fill(view, needs_vpas=False)
         if "CRD" not in view.vpas.problem and not view.vpas.is_available:
             raise CliError(view.vpas.problem)
         grouping = await Grouping.read(client, namespace, request.group_by)
         notes = gaps_in(view)
-        scheduling = await _read_scheduling(client, request, notes)
+        scheduling = await _read_scheduling(reader, request, notes) if reader else None
         ledger = await _read_ledger(client, namespace, request, notes)
         updaters = await Updaters.read(view)
         if request.as_mode:
@@ -102,12 +112,12 @@ async def gather(request: Request) -> tuple[Report, dict[Key, list[Usage]]]:
             report.as_mode = str(request.as_mode)
             add_dry_runs(sized, balances, view, updaters, UpdateMode(request.as_mode))
         report.notes += _caveats(view, report)
-        return report, _usage(view, balances, checkpoints) if checkpoints else {}
+        return Gathered(report, _usage(view, balances, checkpoints) if checkpoints else {})
 
 
-async def _read_scheduling(client: Client, request: Request, notes: list[str]) -> Scheduling | None:
+async def _read_scheduling(reader: SchedulingReader, request: Request, notes: list[str]) -> Scheduling | None:
     try:
-        return await Scheduling.read(client) if request.pool_label else None
+        return await reader.read()
     except CliError as error:
         if request.needs_nodes:
             raise

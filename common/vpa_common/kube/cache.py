@@ -62,6 +62,7 @@ class Cache(Generic[T]):
         self.resource, self.namespace = resource, namespace
         self.objects: dict[Key, T] = {}
         self.listeners: list[Callable[[T | None, T | None], None]] = []
+        self.on_listed: list[Callable[[Key, Raw], None]] = []  # These get the JSON, once it has been stored.
         self.synced = asyncio.Event()
         self.is_available = True
         self.is_fresh = False
@@ -91,7 +92,9 @@ class Cache(Generic[T]):
         while True:
             page = decode_page(await self._client.get(self.resource.path(self.namespace), query, timeout=60))
             for item in page.items or ():
-                unseen.discard(self._store(item))
+                unseen.discard(key := self._store(item))
+                for reader in self.on_listed:
+                    reader(key, item)
             if not page.metadata.next_page:
                 break
             query["continue"] = page.metadata.next_page
