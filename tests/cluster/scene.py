@@ -172,9 +172,14 @@ class Scene:
     def status(self, name="web"):
         return self.api.get(VPA, name, self.namespace).get("status", {})
 
-    def target(self, name="web", container="main", field="target"):
+    def published(self, name="web", container="main"):
         entries = self.status(name)["recommendation"]["containerRecommendations"]
-        return amounts({each["containerName"]: each for each in entries}[container][field])
+        return {each["containerName"]: each for each in entries}[container]
+
+    def target(self, name="web", container="main", field="target"):
+        """The recommendation, whatever the plan makes of it."""
+        entry = self.published(name, container)
+        return amounts((entry | entry.get("beforePlan", {}))[field])
 
     def groups(self, name="web", field="recommendationGroups"):
         """Each group's first target, from the status and from the slices that it names."""

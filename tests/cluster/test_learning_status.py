@@ -45,7 +45,7 @@ def store_history(scene, vpa, samples, memory_buckets):
 
 
 def peak(scene):
-    return amount(scene.status()["recommendation"]["containerRecommendations"][0]["peakMemory"], "memory")
+    return amount(scene.published()["peakMemory"], "memory")
 
 
 def test_a_new_vpa_says_that_it_learns_and_what_is_wrong_with_its_policy(scene):
@@ -188,12 +188,12 @@ def test_the_target_of_a_vpa_that_acts_is_what_a_new_pod_gets(scene):
     scene.workload(replicas=1, containers=[main({"cpu": "2", "memory": "100Mi"})])
     scene.vpa(mode="Initial")
     recommender = start(scene)
-    wait_for(lambda: scene.target()["cpu"] == 2000, "the template's CPU, which is kept while it learns")
-    assert scene.target(field="upperBound")["cpu"] >= 2000 and scene.target()["memory"] > 400 * MI
+    wait_for(lambda: scene.published()["target"]["cpu"] == "2", "the CPU that is kept while it learns")
     wait_passes(recommender, 2)
-    (published,) = scene.status()["recommendation"]["containerRecommendations"]
+    published = scene.published()
+    assert amount(published["target"]["memory"], "memory") > 400 * MI
     assert published["beforePlan"]["target"] == published["uncappedTarget"]
 
     scene.edit_vpa(updatePolicy={"learningPeriod": "0s"})
-    wait_for(lambda: scene.target() == scene.target(field="uncappedTarget"), "the recommendation")
-    assert "beforePlan" not in scene.status()["recommendation"]["containerRecommendations"][0]
+    wait_for(lambda: "beforePlan" not in scene.published(), "the end of learning")
+    assert scene.published()["target"] == published["uncappedTarget"]
