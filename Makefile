@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # More than two cores need, since a test on a cluster spends much of its time waiting.
-WORKERS ?= 3
+WORKERS ?= 4
 # With no bytecode, each of the many services that the tests start would compile its source again.
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist=loadfile --no-loadscope-reorder
 

@@ -3,7 +3,7 @@
 import gc
 import importlib
 
-# None of our own modules: they register their metrics on import, and each service must show only its own.
+# Of our own modules, only pure ones. Others register metrics, and each service must show only its own.
 for library in (
     "aiohttp.web",
     "cryptography.x509",
@@ -15,6 +15,9 @@ for library in (
     "prometheus_client",
     "uvicorn",
     "uvloop",
+    "vpa_common.aggregation.strategies",
+    "vpa_common.sizing.plan",
+    "vpa_common.sizing.sizer",
 ):
     importlib.import_module(library)
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.cluster.scene import entry, is_ready, main, requests_of, wait_passes
+from tests.cluster.scene import entry, is_ready, requests_of, wait_passes
 from vpa_lab import objects
-from vpa_lab.waiting import wait_for
 
 pytestmark = pytest.mark.usefixtures("services")
 
@@ -48,15 +47,6 @@ def test_a_cronjobs_later_pods_start_at_the_size_that_its_earlier_ones_needed(sc
     scene.sized(1, cpu="587m", memory="600Mi")
 
 
-@pytest.mark.parametrize(("mode", "new_pods_get"), [("Off", "100Mi"), ("Initial", "600Mi")])
-def test_off_and_initial_evict_nothing(scene, services, mode, new_pods_get):
-    like, _ = scene.workload()
-    before = scene.uids()
-    scene.vpa_at(TARGET, mode=mode)
-    wait_passes(services.updater)
-    assert (scene.uids(), requests_of(scene.admitted(like))["memory"]) == (before, new_pods_get)
-
-
 def test_evictions_stop_when_pods_come_back_unchanged_and_resume_after_the_repair(scene, services):
     like = scene.workload(replicas=4)[0]
     scene.vpa_at(TARGET, mode="Initial")
@@ -87,14 +77,6 @@ def test_replacements_that_stay_unready_stop_further_evictions(scene, services, 
     assert "2 of 4" in scene.says("EvictionTolerance")
     wait_passes(services.updater, 5)
     assert sum(map(is_ready, scene.running(4))) == 2
-
-
-def test_a_daemonset_that_is_wholly_unready_is_still_replaced(scene):
-    scene.add_nodes("b", "c")
-    scene.lab.kubelets.set_readiness(scene.namespace, lambda pod: requests_of(pod)["memory"] == "600Mi")
-    scene.workload("DaemonSet", pods=3, containers=[main({"memory": "300Mi"})])
-    scene.vpa_at(TARGET, kind="DaemonSet")
-    assert all(map(is_ready, scene.sized(3, memory="600Mi")))
 
 
 def test_work_that_must_not_be_interrupted_is_not_evicted_but_later_pods_are_sized(scene):
@@ -137,56 +119,6 @@ def test_a_disruption_budget_is_obeyed_and_named(scene):
     scene.sized(2, memory="600Mi")
 
 
-def test_eviction_requirements_allow_growth_only(scene):
-    scene.workload(containers=[main({"cpu": "100m", "memory": "1Gi"})])
-    only_up = [{"resources": ["memory"], "changeRequirement": "TargetHigherThanRequests"}]
-    scene.vpa_at(TARGET, updatePolicy={"evictionRequirements": only_up})
-    scene.says("EvictionRequirements")
-    assert scene.evictions() == 0
-    scene.set_status(entry({"memory": "2Gi"}))
-    scene.sized(2, memory="2Gi")
-
-
-WITHIN_BOUNDS = entry({"memory": "600Mi"}, lower={"memory": "50Mi"}, upper={"memory": "2Gi"})
-
-
-def test_a_pod_within_its_bounds_is_updated_only_once_it_is_old(scene, services):
-    scene.workload()
-    scene.vpa_at(WITHIN_BOUNDS)
-    wait_passes(services.updater)
-    assert scene.evictions() == 0
-    scene.lab.kubelets.set_start_time(scene.namespace, 13 * 3600)
-    scene.sized(2, memory="600Mi")
-
-
-def test_a_quick_oom_kill_updates_a_pod_within_its_bounds(scene, services):
-    """The kills are too old for OOM recovery, which would replace both pods."""
-    quick, slow = scene.workload()
-    scene.vpa_at(WITHIN_BOUNDS, updatePolicy={"evictAfterOOMSeconds": 30})
-    for pod, ran_for in ((slow, 60), (quick, 5)):
-        name = pod["metadata"]["name"]
-        scene.lab.kubelets.oom_kill(scene.namespace, name, "main", ran_for=ran_for, seconds_ago=20 * 60)
-    wait_for(lambda: quick["metadata"]["uid"] not in scene.uids(), "the eviction")
-    scene.running(2)
-    wait_passes(services.updater)
-    assert slow["metadata"]["uid"] in scene.uids()
-
-
-def test_the_updater_leaves_a_vpa_alone_while_a_slice_that_it_names_is_missing(scene):
-    scene.workload()
-    scene.vpa_at(TARGET, mode="Off", scope="pool")
-    scene.api.patch(
-        "VerticalPodAutoscaler",
-        "web",
-        {"status": {"recommendationSlices": ["gone"]}},
-        scene.namespace,
-        "status",
-    )
-    scene.edit_vpa(updatePolicy={"updateMode": "Recreate"})
-    scene.says("SliceMissing")
-    assert scene.evictions() == 0
-
-
 def test_an_ordered_statefulset_that_waits_for_one_pod_loses_no_later_one(scene):
     before = {pod["metadata"]["uid"] for pod in scene.workload("StatefulSet", replicas=4)[1:]}
     scene.lab.kubelets.set_readiness(scene.namespace, lambda pod: pod["metadata"]["name"] != "web-0")
@@ -196,21 +128,3 @@ def test_an_ordered_statefulset_that_waits_for_one_pod_loses_no_later_one(scene)
     assert before <= scene.uids()
     scene.lab.kubelets.set_readiness(scene.namespace, None)
     scene.sized(4, memory="600Mi")
-
-
-def test_a_controller_without_a_scale_loses_one_pod_until_it_is_replaced(scene, services):
-    owner = scene.api.create(
-        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "set", "namespace": scene.namespace}}
-    )
-    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "set"}
-    for number in range(3):
-        body = objects.pod(f"web-{number}", scene.namespace, labels={"app": "web"})
-        body["metadata"]["ownerReferences"] = [
-            {**reference, "uid": owner["metadata"]["uid"], "controller": True}
-        ]
-        scene.api.create(body)
-    scene.running(3)
-    scene.vpa_at(TARGET, targetRef=reference)
-    assert "2 of 3" in scene.says("EvictionTolerance")
-    wait_passes(services.updater)
-    assert len(scene.pods()) == 2

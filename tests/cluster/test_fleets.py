@@ -96,7 +96,7 @@ def test_groups_move_to_slices_and_back_and_no_pod_is_evicted(scene):
     # Long names and many containers outgrow a status with few nodes.
     names = [f"{'x' * 60}-{number:02}" for number in range(20)]
     containers = [objects.container(name, {"cpu": "10m", "memory": "10Mi"}) for name in ("main", *names)]
-    scene.use(("20m", "20Mi"), busy=("100m", "200Mi"))
+    scene.use(("100m", "200Mi"), quiet=("20m", "20Mi"))  # Only the quiet pod is off the workload's size.
     scene.add_nodes("busy", "quiet")
     scene.workload("DaemonSet", containers=containers)
     scene.vpa("DaemonSet", scope=HOSTNAME)
@@ -114,14 +114,10 @@ def test_groups_move_to_slices_and_back_and_no_pod_is_evicted(scene):
 
     extra = [f"extra-{number}" for number in range(34)]
     scene.add_nodes(*extra)
-    wait_for(lambda: len(scene.groups()) == 36, "all the groups")
+    wait_for(lambda: scene.status()["recommendationSlices"] and len(scene.groups()) == 36, "all the groups")
     status = scene.status()
-    assert status["recommendationSlices"]
     assert (status["scope"], status.get("recommendationGroups")) == (HOSTNAME, None)
-    assert (
-        amounts(requests_of(scene.admitted(pods[0] | {"containers": containers}, "busy")))
-        == scene.groups()["busy"]
-    )
+    assert amounts(requests_of(scene.admitted(pods[0], "quiet"))) == scene.groups()["quiet"] != scene.target()
     uid = scene.api.get(VPA, "web", scene.namespace)["metadata"]["uid"]
     for piece in scene.api.list("RecommendationSlice", scene.namespace):
         assert piece["metadata"]["ownerReferences"][0]["uid"] == uid

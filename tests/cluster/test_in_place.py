@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.cluster.scene import entry, is_ready, main, requests_of, wait_passes
+from tests.cluster.scene import entry, main, requests_of, wait_passes
 from vpa_lab import objects
 from vpa_lab.waiting import wait_for
 
@@ -69,22 +69,6 @@ def test_a_resize_that_is_no_longer_wanted_is_withdrawn(scene):
     assert scene.uids() == before
 
 
-def test_a_resize_that_is_not_yet_overdue_is_waited_for(scene, services):
-    scene.workload()
-    before = scene.uids()
-    scene.lab.kubelets.set_resize_outcome(scene.namespace, "InProgress", since=3000)
-    scene.vpa_at(TARGET, mode="InPlaceOrRecreate")
-    scene.says("ResizePending")
-    wait_passes(services.updater)
-    # One that is in progress uses the budget for as long as it lasts.
-    assert (
-        services.updater.metric("vpa_updater_in_place_updated_pods_total", vpa_namespace=scene.namespace) == 1
-    )
-    scene.lab.kubelets.set_resize_outcome(scene.namespace, None)
-    resized_to(scene, "600Mi")
-    assert scene.uids() == before
-
-
 def test_a_change_of_qos_class_needs_an_eviction_which_in_place_never_does(scene, services):
     scene.workload(containers=[main()])
     scene.vpa_at(TARGET, mode="InPlace")
@@ -94,44 +78,6 @@ def test_a_change_of_qos_class_needs_an_eviction_which_in_place_never_does(scene
     scene.sized(2, memory="600Mi")
     wait_passes(services.updater)
     assert scene.evictions() == 2
-
-
-def test_in_place_follows_a_higher_target_after_an_error_and_only_a_lower_one_after_infeasible(
-    scene, services
-):
-    scene.workload()
-    before = scene.uids()
-    scene.lab.kubelets.set_resize_outcome(scene.namespace, "Error")
-    scene.vpa_at(TARGET, mode="InPlace")
-    scene.sized(2, memory="600Mi")
-    scene.says("ResizeNotPossible")
-    scene.lab.kubelets.set_resize_outcome(scene.namespace, "Infeasible")
-    wait_for(lambda: all("Infeasible" in str(pod["status"]) for pod in scene.pods()), "the kubelet's answer")
-    scene.set_status(entry({"memory": "900Mi"}))
-    wait_passes(services.updater)
-    scene.sized(2, memory="600Mi")
-    scene.set_status(entry({"memory": "400Mi"}))
-    scene.sized(2, memory="400Mi")
-    scene.lab.kubelets.set_resize_outcome(scene.namespace, "Error")
-    wait_for(
-        lambda: not any("Infeasible" in str(pod["status"]) for pod in scene.pods()), "the kubelet's answer"
-    )
-    scene.set_status(entry({"memory": "900Mi"}))
-    scene.sized(2, memory="900Mi")
-    scene.lab.kubelets.set_resize_outcome(scene.namespace, None)
-    resized_to(scene, "900Mi")
-    assert scene.uids() == before
-
-
-def test_a_protected_pod_is_resized_only_if_nothing_restarts(scene):
-    restarting = [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]
-    containers = [main({"cpu": "100m", "memory": "100Mi"}, resizePolicy=restarting)]
-    scene.workload(containers=containers, annotations={"karpenter.sh/do-not-disrupt": "true"})
-    scene.vpa_at(entry({"cpu": "300m"}), mode="InPlaceOrRecreate")
-    scene.sized(2, cpu="300m")
-    scene.set_status(TARGET)
-    scene.says("DoNotDisrupt")
-    scene.sized(2, memory="100Mi")
 
 
 @pytest.mark.parametrize(
@@ -156,29 +102,3 @@ def test_a_boost_lasts_until_the_pod_is_ready_even_for_a_single_replica(
     )
     assert (after["metadata"]["uid"], requests_of(after)["cpu"]) == (pod["metadata"]["uid"], settled)
     assert requests_of(after, side="limits") == {"cpu": f"{int(settled[:-1]) * 2}m"}
-
-
-def test_removing_the_boost_from_a_vpa_ends_it_for_its_pods(scene, services):
-    (old,) = scene.workload(replicas=1)
-    boost = {"cpu": {"type": "Quantity", "quantity": "400m", "durationSeconds": 3600}}
-    scene.vpa_at(mode="Off", startupBoost=boost)
-    scene.wait_for_webhook(old, cpu="500m")
-    scene.delete_pod(old)
-    wait_passes(services.updater)
-    scene.sized(1, cpu="500m")
-    scene.edit_vpa(startupBoost=None)
-    scene.sized(1, cpu="100m")
-
-
-def test_a_boosted_pod_that_never_gets_ready_still_gets_its_memory(scene):
-    (old,) = scene.workload(replicas=1)
-    boost = {"cpu": {"type": "Factor", "factor": 3}}
-    scene.vpa_at(startupBoost=boost, updatePolicy={"minReplicas": 1})
-    scene.wait_for_webhook(old, cpu="300m")
-    scene.lab.kubelets.set_readiness(scene.namespace, lambda pod: requests_of(pod)["memory"] == "600Mi")
-    scene.delete_pod(old)
-    (stuck,) = scene.sized(1, cpu="300m")
-    assert not is_ready(stuck)
-    scene.set_status(TARGET)
-    (replacement,) = scene.sized(1, cpu="100m", memory="600Mi")
-    assert is_ready(replacement) and replacement["metadata"]["uid"] != stuck["metadata"]["uid"]

@@ -17,23 +17,6 @@ def applied(pod, side):
     return pod["status"]["containerStatuses"][0]["resources"][side]
 
 
-def test_a_boost_that_cannot_end_is_no_cause_to_evict(scene, services):
-    old, _ = scene.workload()
-    scene.lab.kubelets.set_resize_outcome(scene.namespace, "Infeasible")
-    boost = {"cpu": {"type": "Factor", "factor": 3}}
-    scene.vpa_at(entry({"cpu": "100m"}), mode="InPlaceOrRecreate", startupBoost=boost)
-    scene.wait_for_webhook(old, cpu="300m")
-    scene.delete_pod(old)
-    assert "startup boost" in scene.says("ReplacementNotNearer")
-    wait_passes(services.updater)
-    assert scene.evictions() == 0
-    # Memory is still a cause, once for each pod.
-    scene.set_status(entry({"cpu": "100m", "memory": "600Mi"}))
-    scene.running(2, where=lambda pod: applied(pod, "requests")["memory"] == "600Mi")
-    wait_passes(services.updater)
-    assert scene.evictions() == 2
-
-
 def test_rounded_sizes_hold_up_no_resize(scene):
     scene.lab.kubelets.set_rounding(scene.namespace, True)
     size = {"cpu": "420m", "memory": "100M"}

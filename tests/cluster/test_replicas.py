@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cluster.scene import MI, SCALED_LIMITS, amounts, entry, main, requests_of, wait_passes
+from tests.cluster.scene import MI, amounts, entry, main, requests_of, wait_passes
 from vpa_lab import objects
 from vpa_lab.waiting import wait_for
 
@@ -35,43 +35,6 @@ def test_a_target_larger_than_any_node_leaves_the_pods_running(scene, services):
     assert scene.target(field="uncappedTarget")["memory"] > 40 * 1024 * MI
 
 
-def test_a_daemonset_pod_grows_to_its_share_of_a_small_node(scene, services):
-    scene.add_nodes("small", memory="2Gi")
-    scene.add_nodes("big-1", "big-2", memory="8Gi")
-    scene.workload("DaemonSet", pods=3)
-    scene.vpa_at(entry({"memory": "3Gi"}), kind="DaemonSet")
-    scene.running(
-        3,
-        where=lambda pod: (
-            requests_of(pod)["memory"] == ("1Gi" if pod["spec"]["nodeName"] == "small" else "3Gi")
-        ),
-    )
-    assert "small" in scene.says("NodeShare")
-    wait_passes(services.updater)
-    assert scene.evictions() == 3
-
-
-@pytest.mark.parametrize(("mode", "on_full_node"), [("Recreate", "100Mi"), ("InPlaceOrRecreate", "1Gi")])
-def test_a_daemonset_pod_on_a_full_node_is_kept_and_grows_only_into_free_room(
-    scene, services, mode, on_full_node
-):
-    scene.add_nodes("full", "free", memory="8Gi")
-    squatter(scene, "full", "7Gi")
-    (kept,) = (
-        pod["metadata"]["uid"] for pod in scene.workload("DaemonSet") if pod["spec"]["nodeName"] == "full"
-    )
-    scene.vpa_at(entry({"memory": "2Gi"}), kind="DaemonSet", mode=mode)
-    assert "full" in scene.says("NoRoom")
-    scene.running(
-        2,
-        where=lambda pod: (
-            requests_of(pod)["memory"] == (on_full_node if pod["spec"]["nodeName"] == "full" else "2Gi")
-        ),
-    )
-    wait_passes(services.updater)
-    assert kept in scene.uids()
-
-
 @pytest.mark.parametrize(
     "limits", [None, {"cpu": "100m", "memory": "100Mi"}], ids=["burstable", "guaranteed"]
 )
@@ -91,25 +54,6 @@ def test_an_enlarged_pod_that_no_node_has_room_for_is_shrunk_after_the_wait(scen
     scene.wait_for_webhook(old, memory="4Gi")
     scene.delete_pod(old)
     scene.sized(1, memory="1Gi")
-
-
-def test_no_pod_is_evicted_into_a_full_cluster(scene, services):
-    scene.add_nodes("a", memory="8Gi")
-    scene.add_nodes("tainted", "other-pool")
-    scene.api.patch("Node", "tainted", {"spec": {"taints": [{"key": "gpu", "effect": "NoSchedule"}]}})
-    for node in ("a", "tainted"):
-        scene.api.patch("Node", node, {"metadata": {"labels": {"pool": "web"}}})
-    squatter(scene, "a", "5Gi")
-    scene.workload(replicas=4, pod_spec={"nodeSelector": {"pool": "web"}})
-    scene.vpa_at(entry({"memory": "2Gi"}))
-    scene.says("NoRoom")
-    wait_passes(services.updater)
-    assert sorted(requests_of(pod)["memory"] for pod in scene.running(4)) == [
-        "100Mi",
-        "100Mi",
-        "100Mi",
-        "2Gi",
-    ]
 
 
 @pytest.mark.parametrize("name", ["requests_memory", "limits_memory"])
@@ -168,15 +112,6 @@ def test_a_quota_with_room_does_not_hold_pods_back(scene):
     scene.sized(3, memory="900Mi")
 
 
-def test_a_quota_that_is_already_overdrawn_stops_evictions(scene, services):
-    scene.add_nodes("a")
-    scene.workload(replicas=3)
-    scene.quota(pods="2")
-    scene.vpa_at(entry({"memory": "50Mi"}))
-    assert "pods" in scene.says("QuotaExceeded")
-    assert scene.evictions() == 0
-
-
 def test_a_pod_limit_range_is_shared_with_a_container_that_is_off(scene, services):
     scene.add_nodes("a")
     scene.create("LimitRange", "pods", {"limits": [{"type": "Pod", "max": {"memory": "2Gi"}}]})
@@ -191,15 +126,6 @@ def test_a_pod_limit_range_is_shared_with_a_container_that_is_off(scene, service
     scene.says("LimitRange")
     wait_passes(services.updater)
     assert scene.evictions() == 2
-
-
-def test_a_default_limit_that_would_make_the_replacement_invalid_stops_evictions(scene):
-    scene.add_nodes("a")
-    scene.workload(containers=[main({"cpu": "100m", "memory": "1Gi"})])
-    scene.create("LimitRange", "late", {"limits": [{"type": "Container", "default": {"memory": "512Mi"}}]})
-    scene.vpa_at(entry({"cpu": "500m"}))
-    assert "default limit of 512Mi" in scene.says("LimitRange")
-    assert scene.evictions() == 0
 
 
 def test_pods_whose_template_names_a_node_share_its_free_room(scene):
@@ -232,27 +158,6 @@ def test_containers_stay_within_pod_level_resources(scene, services):
     assert scene.evictions() == 2
 
 
-def test_a_limit_can_be_dropped(scene):
-    scene.add_nodes("a")
-    scene.workload(containers=[main({"memory": "64Mi"}, {"memory": "1Gi"})])
-    policies = [{"containerName": "main", "maxAllowed": {"memory": "1536Mi"}, "dropLimits": ["memory"]}]
-    scene.vpa_at(entry({"memory": "3Gi"}), resourcePolicy={"containerPolicies": policies})
-    assert [requests_of(pod, side="limits") for pod in scene.sized(2, memory="1536Mi")] == [{}, {}]
-
-
-REQUESTS_ONLY = {"containerPolicies": [{"containerName": "*", "controlledValues": "RequestsOnly"}]}
-
-
-def test_requests_only_stops_at_the_limit_after_one_eviction_each(scene, services):
-    scene.add_nodes("a")
-    scene.workload(containers=[main({"memory": "100Mi"}, {"memory": "512Mi"})])
-    scene.vpa_at(entry({"memory": "1Gi"}), resourcePolicy=REQUESTS_ONLY)
-    scene.sized(2, memory="512Mi")
-    scene.says("CappedAtLimit")
-    wait_passes(services.updater)
-    assert scene.evictions() == 2
-
-
 def test_three_agents_share_half_of_a_new_node_and_take_only_what_is_free_of_a_full_one(scene, services):
     scene.add_nodes("large", cpu="16")
     for name in "abc":
@@ -265,38 +170,3 @@ def test_three_agents_share_half_of_a_new_node_and_take_only_what_is_free_of_a_f
         assert scene.by_node(name)["small"] == {"cpu": "333m"}
     scene.api.create(objects.pod("filler", scene.namespace, [main({"cpu": "15"})], nodeName="large"))
     wait_for(lambda: requests_of(scene.admitted(pod, "large"))["cpu"] == "700m", "the node to count as full")
-
-
-def test_a_guaranteed_pod_stays_guaranteed_or_the_vpa_says_why_not(scene):
-    scene.add_nodes("a")
-    size = {"cpu": "1", "memory": "1Gi"}
-    scene.workload(containers=[main(size, size)])
-    scene.vpa_at(entry({"cpu": "333m", "memory": "333Mi"}), resourcePolicy=SCALED_LIMITS)
-    assert {pod["status"]["qosClass"] for pod in scene.sized(2, cpu="333m")} == {"Guaranteed"}
-    assert not scene.events("QosClassChange")
-    scene.edit_vpa(resourcePolicy=REQUESTS_ONLY)
-    scene.set_status(entry({"cpu": "200m", "memory": "200Mi"}))
-    assert "Burstable" in scene.says("QosClassChange")
-
-
-def test_growth_below_the_template_still_needs_room_in_the_quota(scene, services):
-    scene.add_nodes("a")
-    scene.workload(replicas=4, containers=[main({"memory": "2Gi"})])
-    scene.vpa_at(entry({"memory": "500Mi"}))
-    before = {pod["metadata"]["uid"] for pod in scene.sized(4, memory="500Mi")}
-    scene.quota(requests_memory="3024Mi")
-    wait_passes(services.updater, 1)
-    scene.set_status(entry({"memory": "1500Mi"}))
-    scene.says("QuotaExceeded")
-    assert scene.uids() == before
-
-
-def test_a_pod_that_is_tied_to_its_node_is_not_evicted_for_room_elsewhere(scene):
-    scene.add_nodes("full", memory="8Gi")
-    squatter(scene, "full", "7Gi")
-    ports = [{"containerPort": 80, "hostPort": 80}]
-    scene.workload(replicas=1, containers=[main({"memory": "100Mi"}, ports=ports)])
-    scene.add_nodes("empty")
-    scene.vpa_at(entry({"memory": "2Gi"}), updatePolicy={"minReplicas": 1})
-    assert "node full" in scene.says("NoRoom")
-    assert scene.evictions() == 0

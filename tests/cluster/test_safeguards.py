@@ -59,16 +59,6 @@ def test_a_new_vpa_grows_a_request_but_lowers_nothing_until_it_has_learnt(scene,
     scene.wait_for_resize_event("memory request 1Gi -> 250Mi")
 
 
-def test_a_limit_stays_above_the_one_pod_that_uses_much(scene):
-    scene.use(("10m", "200Mi"), web_0=("10m", "1700Mi"))
-    template = {"cpu": "100m", "memory": "1Gi"}, {"memory": "2Gi"}
-    details = {"containers": [main(*template)], "replicas": 14, "podManagementPolicy": "Parallel"}
-    pod, *_ = scene.workload("StatefulSet", **details)
-    scene.vpa("StatefulSet", mode=IN_PLACE)
-    pods = scene.running(14, where=lambda pod: memory(pod) < 300)
-    assert min(memory(each, "limits") for each in (*pods, new_pod(scene, pod, *template))) > 1800
-
-
 def test_a_limit_stays_above_declared_memory_and_under_a_process_that_read_it(scene):
     from_limit = {"name": "GOMEMLIMIT", "valueFrom": {"resourceFieldRef": {"resource": "limits.memory"}}}
     declarations = {

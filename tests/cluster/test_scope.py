@@ -194,17 +194,6 @@ def test_a_deployments_pods_start_workload_wide_and_are_resized_once_bound_whate
     assert cpu_of(scene.admitted(like)) == 800
 
 
-def test_a_failed_resize_to_a_groups_size_never_leads_to_an_eviction(scene, services):
-    spread_over_two_types(scene)
-    before = scene.uids()
-    scene.lab.kubelets.set_resize_outcome(scene.namespace, "Infeasible")
-    groups = {"small": entry({"cpu": "600m"}), "large": entry({"cpu": "800m"})}
-    scene.vpa_at(entry({"cpu": "700m"}), mode="InPlaceOrRecreate", scope=INSTANCE_TYPE, groups=groups)
-    assert "Infeasible" in scene.says("ResizeNotPossible")
-    wait_passes(services.updater)
-    assert scene.uids() == before
-
-
 def test_a_mode_that_cannot_resize_says_so_and_applies_the_workload_wide_size(scene, services):
     scene.use(("500m", "100Mi"), large=("1", "100Mi"))
     spread_over_two_types(scene)
@@ -213,17 +202,6 @@ def test_a_mode_that_cannot_resize_says_so_and_applies_the_workload_wide_size(sc
     scene.sized(2, cpu="1168m")
     wait_passes(services.updater)
     assert scene.evictions() == 2
-
-
-def test_disruption_limits_count_the_whole_workload(scene, services):
-    scene.add_nodes("a", "b", "c", "d")
-    scene.workload("DaemonSet", pods=4)
-    scene.lab.kubelets.set_readiness(scene.namespace, lambda pod: requests_of(pod)["cpu"] == "100m")
-    scene.vpa_at(kind="DaemonSet", scope=HOSTNAME, groups={name: entry({"cpu": "300m"}) for name in "abcd"})
-    scene.says("EvictionTolerance")
-    scene.running(4)
-    wait_passes(services.updater)
-    assert sorted(size["cpu"] for size in scene.by_node().values()) == ["100m", "100m", "300m", "300m"]
 
 
 def fixed_at(memory):

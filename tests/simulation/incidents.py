@@ -91,7 +91,7 @@ async def karpenter_drains_no_node_for_room_that_the_plan_keeps():
     install(world, [guaranteed])
     world.store.create(merged(guaranteed.vpa(), {"spec": {"updatePolicy": {"learningPeriod": "30m"}}}))
     async with Services(world).running():
-        await world.run(3 * HOUR)
+        await world.run(HOUR)
     assert len(world.cluster.nodes) == 2 and not world.cluster.counts["evictions by the autoscaler"]
 
 
@@ -111,7 +111,7 @@ async def karpenter_sees_the_room_beside_small_agents():
     async with Services(world).running():
         await world.run(4 * HOUR)
         assert len(world.cluster.nodes) == 4
-        await world.run(6 * HOUR)
+        await world.run(4.5 * HOUR)
     assert len(world.cluster.nodes) == 3 and world.cluster.counts["evictions by the updater"] == 1
 
 

@@ -1,7 +1,5 @@
 """The target that the recommender publishes for a VPA that acts."""
 
-import json
-
 import pytest
 
 from tests.unit import builders
@@ -52,9 +50,7 @@ def test_the_target_follows_a_limit_range_and_outlasts_the_last_pod():
     web.recommend(SMALL)
     targets = NewPodTargets(web.view)
     assert published(web, targets).target["cpu"].milli == 100
-    limits = {"limits": [{"type": "Container", "min": {"cpu": "300m"}}]}
-    cache = next(each for each in web.view.caches if each.resource.plural == "limitranges")
-    cache._store(json.dumps({"metadata": {"name": "team", "namespace": "default"}, "spec": limits}).encode())
+    web.put_limit_range(min={"cpu": "300m"})
     assert published(web, targets, pods=[]).target["cpu"].milli == 300
 
 

@@ -180,7 +180,7 @@ class RuledCluster(Cluster):
     def __init__(self, client: Client, namespace: str = "", ignored_namespaces: tuple[str, ...] = ()) -> None:
         super().__init__(client, namespace, ignored_namespaces)
         self.resize_support = ResizeSupport()
-        limit_ranges = self.watch(LIMIT_RANGES, decode_limit_range)
+        limit_ranges = self.limit_ranges = self.watch(LIMIT_RANGES, decode_limit_range)
         quotas = self.quotas = self.watch(QUOTAS, decode_quota, needed_for="letting pods grow")
         self._limit_ranges = index_by(limit_ranges, lambda each: each.metadata.namespace)
         self._quotas = index_by(quotas, lambda each: each.metadata.namespace)
