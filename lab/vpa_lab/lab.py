@@ -33,6 +33,7 @@ _KINDS_THAT_SERVICES_READ = (
     "Pod",
     "VerticalPodAutoscalerCheckpoint",
     "GroupCheckpoint",
+    "SizingRecord",
 )
 
 
@@ -60,6 +61,8 @@ class Lab:
         self._parts = ExitStack()
         # Takes a way to undo each thing that is made. It is run only inside `sandbox`.
         self._undo = ExitStack()
+        # Nodes go last, or the controllers would first make all their pods again.
+        self._undo_nodes = ExitStack()
         self.services: list[Service] = []
 
     def __enter__(self) -> Self:
@@ -109,9 +112,9 @@ class Lab:
     @contextmanager
     def sandbox(self) -> Iterator[None]:
         """Afterwards, removes the services, proxies, nodes and namespaces that this lab's methods made."""
-        outer = self._undo
+        outer = self._undo, self._undo_nodes
         try:
-            with ExitStack() as self._undo:
+            with ExitStack() as self._undo_nodes, ExitStack() as self._undo:
                 try:
                     yield
                 finally:
@@ -119,7 +122,7 @@ class Lab:
                     self.metrics.set_extra_rows([])
                     self.start_api_server()
         finally:
-            self._undo = outer
+            self._undo, self._undo_nodes = outer
 
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
         """A kubeconfig with only that service account's rights. The account is made if it is missing."""
@@ -184,7 +187,7 @@ class Lab:
         hostname: str | None = None,
     ) -> Object:
         node = self.api.create(objects.node(name, cpu, memory, labels, hostname))
-        self._undo.callback(self.remove_node, name)
+        self._undo_nodes.callback(self.remove_node, name)
         return node
 
     def remove_node(self, name: str) -> None:
