@@ -3,7 +3,7 @@
 import gc
 import importlib
 
-# Of our own modules, only pure ones. Others register metrics, and each service must show only its own.
+# None of the services' modules: they register their metrics on import, and each must show only its own.
 for library in (
     "aiohttp.web",
     "cryptography.x509",
@@ -16,6 +16,9 @@ for library in (
     "uvicorn",
     "uvloop",
     "vpa_common.aggregation.strategies",
+    "vpa_common.api.pod_decoding",
+    "vpa_common.kube.cluster",
+    "vpa_common.runtime.service",
     "vpa_common.sizing.plan",
     "vpa_common.sizing.sizer",
 ):

@@ -10,11 +10,8 @@ import pytest
 from tests.cluster.scene import ALL_GATES, FAST_RECOMMENDER, FAST_UPDATER, Scene, start_webhook
 from vpa_lab.lab import Lab
 
-# The control plane is small here, so it can trade memory for less garbage collection. Several run at once,
-# and
-# on one thread each they spend less time in looking for work.
+# The control plane is small here, so it can trade memory for less garbage collection.
 os.environ.setdefault("GOGC", "400")
-os.environ.setdefault("GOMAXPROCS", "1")
 
 
 @pytest.fixture(scope="session")

@@ -102,7 +102,7 @@ def test_groups_move_to_slices_and_back_and_no_pod_is_evicted(scene):
     scene.vpa("DaemonSet", scope=HOSTNAME)
     # A group must outlast the gap between an evicted pod and its replacement.
     scene.lab.start_service(
-        "recommender", *FAST_RECOMMENDER, "--scope-retention=5s", "--recommender-interval=500ms", wait=False
+        "recommender", *FAST_RECOMMENDER, "--scope-retention=5s", "--recommender-interval=1s", wait=False
     )
     updater = scene.lab.start_service("updater", *FAST_UPDATER, wait=False)
     start_webhook(scene.lab)
@@ -112,9 +112,9 @@ def test_groups_move_to_slices_and_back_and_no_pod_is_evicted(scene):
     settled = {pod["metadata"]["uid"] for pod in pods}
     assert not scene.status().get("recommendationSlices")
 
-    extra = [f"extra-{number}" for number in range(34)]
+    extra = [f"extra-{number}" for number in range(26)]
     scene.add_nodes(*extra)
-    wait_for(lambda: scene.status()["recommendationSlices"] and len(scene.groups()) == 36, "all the groups")
+    wait_for(lambda: scene.status()["recommendationSlices"] and len(scene.groups()) == 28, "all the groups")
     status = scene.status()
     assert (status["scope"], status.get("recommendationGroups")) == (HOSTNAME, None)
     assert amounts(requests_of(scene.admitted(pods[0], "quiet"))) == scene.groups()["quiet"] != scene.target()

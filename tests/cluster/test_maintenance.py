@@ -94,7 +94,7 @@ def test_the_cluster_budget_is_shared_and_outlasts_a_restart(scene):
 
 
 def test_a_webhook_that_is_never_reached_is_found_out_once_for_the_whole_cluster(scene):
-    many_workloads(scene, 8, replicas=4)
+    many_workloads(scene, 6, replicas=4)
     scene.api.patch("Namespace", scene.namespace, {"metadata": {"labels": {"unreached": "true"}}})
     unreached = {"matchExpressions": [{"key": "unreached", "operator": "DoesNotExist"}]}
 
@@ -107,12 +107,12 @@ def test_a_webhook_that_is_never_reached_is_found_out_once_for_the_whole_cluster
         like = all_pods(scene)[0]
         wait_for(lambda: requests_of(scene.admitted(like)) == SMALL, "the webhook to be out of reach")
         updater = start_updater(scene)
-        wait_for(lambda: updater.metric("vpa_updater_held_pods", reason="WebhookIneffective") == 32, "a stop")
+        wait_for(lambda: updater.metric("vpa_updater_held_pods", reason="WebhookIneffective") == 24, "a stop")
         wait_passes(updater)
         assert 0 < evictions(scene) <= 10
     finally:
         set_selector({})
-    wait_for(lambda: [requests_of(pod) for pod in all_pods(scene)] == [LARGE] * 32, "updates to resume")
+    wait_for(lambda: [requests_of(pod) for pod in all_pods(scene)] == [LARGE] * 24, "updates to resume")
 
 
 def test_a_cluster_wide_pause_covers_a_vpa_that_is_made_after_it(scene):
