@@ -128,13 +128,14 @@ def test_a_pod_limit_range_is_shared_with_a_container_that_is_off(scene, service
     assert scene.evictions() == 2
 
 
-def test_pods_whose_template_names_a_node_share_its_free_room(scene):
+def test_pods_whose_template_names_a_node_share_its_free_room(scene, services):
     scene.add_nodes("a", memory="8Gi")
     squatter(scene, "a", "7Gi")
     scene.workload(pod_spec={"nodeName": "a"}, replicas=0)
     scene.vpa_at(entry({"memory": "3Gi"}), mode="Initial")
     like, _ = scene.workload(name="probe", replicas=2, containers=[main({"cpu": "1m"})])
     scene.vpa_at(entry({"cpu": "2m"}), name="probe", mode="Initial")
+    wait_passes(services.updater)  # The trial pod must get the same once the updater has stored a plan.
     scene.wait_for_webhook(like, cpu="2m")
     scene.api.patch("Deployment", "web", {"spec": {"replicas": 2}}, scene.namespace)
     scene.sized(2, memory="512Mi")
