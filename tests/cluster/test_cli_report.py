@@ -111,13 +111,17 @@ def test_the_node_estimate_keeps_room_for_a_workload_that_keda_can_wake(scene):
         return sum(node["removable"] for node in report["nodeEstimate"]["nodes"])
 
     scene.add_nodes("a", "b", "c", "d", cpu="4")
-    scene.api.create(objects.workload("Deployment", "web", scene.namespace, [main({}, {"cpu": "3"})], 0))
+    scene.api.create(objects.workload("Deployment", "web", scene.namespace, [main({}, {"cpu": "1"})], 0))
     scene.api.create(objects.hpa("web", scene.namespace, (1, 3), []))
     assert removable() == 4  # An HPA by itself is off while its workload has no replicas.
     owner = {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "name": "web", "uid": "1"}
     scene.api.patch(
         "HorizontalPodAutoscaler", "web", {"metadata": {"ownerReferences": [owner]}}, scene.namespace
     )
+    assert removable() == 3
+    scene.create("LimitRange", "team", {"limits": [{"type": "Container", "default": {"memory": "12Gi"}}]})
+    assert removable() == 2
+    scene.vpa_at(entry({"cpu": "3"}), mode="Initial")
     assert removable() == 1
 
 

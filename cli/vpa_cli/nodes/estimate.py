@@ -19,7 +19,7 @@ from vpa_cli.nodes.reasons import Obstacle, marked_node
 from vpa_cli.nodes.removal import Removal
 from vpa_cli.nodes.volumes import CsiNode, PersistentVolume, Volumes
 from vpa_cli.prices import HOURS_A_MONTH, Prices
-from vpa_cli.report.balances import Compared, target_on_type
+from vpa_cli.report.balances import Compared, at_targets, target_on_type
 from vpa_cli.report.model import Blocker, NodeEstimate, NodeVerdict
 from vpa_cli.snapshot import also_decode, read_once
 from vpa_common.api.codec import decoder
@@ -28,9 +28,10 @@ from vpa_common.api.node import Node
 from vpa_common.api.pod import Containers, Pod
 from vpa_common.api.pod_decoding import decode_pod
 from vpa_common.api.quantity import SIZED_RESOURCES, Amounts
-from vpa_common.api.vpa import ABSENT, INSTANCE_TYPE
+from vpa_common.api.vpa import ABSENT, INSTANCE_TYPE, UpdateMode
 from vpa_common.kube.cache import Cache
 from vpa_common.kube.resources import HPAS, Resource
+from vpa_common.sizing.groups import GroupIndex
 from vpa_common.sizing.sizer import held_by, requests_of
 from vpa_updater.state.cluster import ClusterView
 
@@ -81,7 +82,7 @@ class SchedulingReader:
         bound = volumes.objects.values() if drivers.is_available else ()
         attached = Volumes(bound, drivers.objects.values(), self._pods.values())
         scalers = list(hpas.objects.values())
-        idle = await read_idle_pods(client, {each.hpa.target for each in scalers if each.wakes})
+        idle = await read_idle_pods(self._view, {each.hpa.target for each in scalers if each.wakes})
         templates = {target: decode_pod(data) for target, data in idle.items()}
         rules = self._pods | {pod.key: self._decode_rules(idle[target]) for target, pod in templates.items()}
         return Scheduling(rules, self._nodes, attached, scalers, templates)
@@ -183,13 +184,25 @@ class Estimator:
         for scaler in self.scheduling.scalers:
             members, template = scaled[scaler.hpa.target], self.scheduling.templates.get(scaler.hpa.target)
             newest = max(members, key=lambda each: each.pod.start_time, default=None)
-            if newest := newest or (_unsized(template) if template else None):
+            if newest := newest or (self._woken(scaler.hpa.target, template) if template else None):
                 _, needs, size = sizing(newest)
                 added = peak_replicas(scaler, newest.measured_demand, size) - len(members)
                 # A new pod's volume is not made yet, so it is tied to no zone.
                 rules = self._rules_of(newest)._replace(claims=())
                 if copies := [newest.pod] * min(added, _MOST_ADDED_PODS):
                     yield Residents(copies, rules, needs, needs, True, scaler.key[1])
+
+    def _woken(self, workload: WorkloadId, template: Pod) -> Compared:
+        """A pod of a workload that has none. If its VPA acts, the published target is what it will get."""
+        index = self.view.index
+        vpa = next(iter(index.vpas_of(index.owners(workload), template.labels)), None)
+        if not (vpa and vpa.spec.mode is not UpdateMode.OFF and vpa.status.recommendation):
+            return _unsized(template)
+        published = GroupIndex.of({None: vpa.status.recommendation.container_recommendations})
+        size = at_targets(template, published.advise(template, ()), vpa.spec)
+        return _unsized(template)._replace(
+            vpa=vpa, right_sized=size, right_sized_replacement=requests_of(template, size)
+        )
 
     def _rules_of(self, each: Compared) -> PodRules:
         return self.scheduling.pods.get(each.pod.key) or PodRules(each.pod.namespace)

@@ -1,6 +1,7 @@
 """Makes a pod from the template of a workload that is scaled to zero, so that its peak can be counted."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec import Raw
@@ -10,9 +11,8 @@ from vpa_cli.snapshot import read_once
 from vpa_common.api.codec import Wire, decoder, encode
 from vpa_common.api.meta import Key, Metadata, WorkloadId
 from vpa_common.kube.cache import Cache
-from vpa_common.kube.client import Client
+from vpa_common.kube.cluster import RuledCluster
 from vpa_common.kube.resources import WORKLOADS
-from vpa_common.sizing.rules import NamespaceRules
 
 
 class _Spec(Wire):
@@ -33,11 +33,13 @@ _decode_workload = decoder(_Workload)
 _decode_whole = decoder(dict[str, Any])
 
 
-async def read_idle_pods(client: Client, targets: Collection[WorkloadId]) -> dict[WorkloadId, bytes]:
+async def read_idle_pods(cluster: RuledCluster, targets: Collection[WorkloadId]) -> dict[WorkloadId, bytes]:
     """The JSON of a pod for each of these that is a built-in workload and wants no pods."""
     kinds = {each.kind for each in targets if each.is_built_in}
+    decode = partial(_decode, cluster)
     caches = {
-        kind: Cache(client, WORKLOADS[kind], _decode, keep=lambda each: bool(each.pod)) for kind in kinds
+        kind: Cache(cluster.client, WORKLOADS[kind], decode, keep=lambda each: bool(each.pod))
+        for kind in kinds
     }
     await read_once(caches.values(), caches.values())
     return {
@@ -47,11 +49,11 @@ async def read_idle_pods(client: Client, targets: Collection[WorkloadId]) -> dic
     }
 
 
-def _decode(data: Raw) -> _Idle:
+def _decode(cluster: RuledCluster, data: Raw) -> _Idle:
     workload = _decode_workload(data)
     namespace, name = key = workload.metadata.key
     if workload.spec.replicas:
         return _Idle(key, b"")
-    template = defaulted_template(_decode_whole(data), NamespaceRules())
+    template = defaulted_template(_decode_whole(data), cluster.rules(namespace))
     metadata = template.get("metadata", {}) | {"namespace": namespace, "name": f"{name}-*"}
     return _Idle(key, encode(template | {"metadata": metadata}))
