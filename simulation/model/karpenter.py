@@ -18,7 +18,7 @@ class Karpenter(Autoscaler):
         return cpu, memory
 
     def _replacement(self, pod: Pod) -> Size:
-        """It takes the target of a VPA that acts."""
+        """It takes the target of a VPA that acts. The real one also caps that at `maxAllowed`."""
         for (namespace, _), vpa in self._cluster.store.objects["verticalpodautoscalers"].items():
             spec, recommendation = vpa["spec"], vpa.get("status", {}).get("recommendation", {})
             is_own = (namespace, spec["targetRef"]["name"]) == pod.workload.key

@@ -1,5 +1,5 @@
 from tests.cli.invoking import vpa
-from tests.cluster.scene import start_webhook
+from tests.cluster.scene import entry, start_webhook
 from tests.shipping.installing import installed, shipped, shipped_flags, start_as_its_account
 from vpa_lab import objects
 from vpa_lab.waiting import wait_for
@@ -65,9 +65,12 @@ def test_a_node_autoscaler_is_seen_and_the_vpas_that_new_defaults_affect_are_lis
     scene.add_nodes("a", cpu="10", memory="10Gi", labels={"karpenter.sh/nodepool": "default"})
     size = {"cpu": "1", "memory": "1Gi"}
     scene.workload("StatefulSet", containers=[objects.container("main", size, size)])
-    scene.vpa("StatefulSet", mode="InPlaceOrRecreate")
+    planned = entry(size) | {"beforePlan": {"target": {"cpu": "500m"}}}
+    policy = {"containerPolicies": [{"containerName": "*", "maxAllowed": {"cpu": "500m"}}]}
+    scene.vpa_at(planned, kind="StatefulSet", mode="InPlaceOrRecreate", resourcePolicy=policy)
     findings = examine(scene.lab, "-n", scene.namespace)
-    (autoscaler,) = (each for each in findings if each["check"] == "autoscaler")
+    capped, autoscaler = (each for each in findings if each["check"] == "autoscaler")
+    assert f"maxAllowed under {scene.namespace}/web," in capped["message"]
     assert "--provisionable-node=cpu=9,memory=9Gi" in autoscaler["cure"]
     listed = [
         each["message"].split()[0] for each in findings if f": {scene.namespace}/web." in each["message"]

@@ -3,7 +3,9 @@
 import pytest
 
 from tests.unit import builders
+from tests.unit.planning import READY
 from tests.unit.workload import LARGE, SMALL, Workload
+from vpa_common.api.codec import format_time, to_plain
 from vpa_common.api.quantity import to_amounts
 from vpa_common.api.status import Recommendation, VpaStatus
 from vpa_common.sizing.groups import GroupIndex
@@ -45,13 +47,24 @@ def test_the_default_floor_is_not_published_as_the_size_of_a_smaller_pod():
     assert to_amounts(entry.target) == to_amounts(entry.lower_bound) == {"cpu": 10, "memory": 32 * MI}
 
 
-def test_the_target_follows_a_limit_range_and_outlasts_the_last_pod():
+def test_the_target_follows_a_limit_range_and_outlasts_the_last_pod_and_a_restart():
     web = Workload(LARGE)
     web.recommend(SMALL)
     targets = NewPodTargets(web.view)
     assert published(web, targets).target["cpu"].milli == 100
     web.put_limit_range(min={"cpu": "300m"})
-    assert published(web, targets, pods=[]).target["cpu"].milli == 300
+    entry = published(web, targets)
+    assert entry.target["cpu"].milli == 300
+    web.put_vpa(to_plain(entry), mode="Recreate")
+    assert published(web, pods=[]) == entry
+
+
+def test_during_a_canary_the_target_holds_the_larger_template():
+    web = Workload(LARGE, LARGE)
+    web.recommend(SMALL)
+    started = READY | {"startTime": format_time(web.now)}
+    web.put_sized("canary", SMALL, SMALL, started, owner=("ReplicaSet", "canary"))
+    assert published(web).target["cpu"].milli == 1000
 
 
 def test_one_target_holds_the_largest_ordinal():

@@ -5,11 +5,12 @@ Guaranteed pod or while a VPA learns, Karpenter would drain a node for room that
 for the Pending pods, and start again. The recommendation itself then stands in `beforePlan`.
 """
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from vpa_common.api.meta import Key
+from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.pod import Pod
 from vpa_common.api.quantity import Quantity
 from vpa_common.api.record import Sizes
@@ -25,11 +26,10 @@ from vpa_common.sizing.sizer import Sizer, SizingSettings
 from vpa_common.sizing.sizes import merged, newest_pod, size_key, sizes_of
 from vpa_recommender.estimating.entries import Entries
 
-_Templates = dict[tuple[Scope, ...], Pod]  # The newest pod, for each group that is known without a node.
+_Templates = list[tuple[tuple[Scope, ...], Pod]]  # Pods that stand for new ones, each with its groups.
 
 
 class _Last(NamedTuple):
-    templates: _Templates  # They stand in while there is no pod, as between a CronJob's runs.
     inputs: object
     valid_until: float
     entries: list[ContainerRecommendation]
@@ -45,18 +45,19 @@ class NewPodTargets:
     ) -> list[ContainerRecommendation]:
         """The workload-wide entries to publish in `status`. `pods` are those that the VPA governs."""
         cluster, last = self._cluster, self._last.pop(vpa.key, None)
-        templates = _templates(vpa, pods) or (last.templates if last else {})
-        if vpa.spec.mode is UpdateMode.OFF or not templates or cluster.missing_rights():
+        if vpa.spec.mode is UpdateMode.OFF:
             return entries[None]
+        if not (templates := _templates(vpa, pods)):  # As between a CronJob's runs.
+            return [_with_plan(each, _published_plan(vpa)) for each in entries[None]]
         inputs = (
-            (vpa, status, cluster.pause(vpa), cluster.rules(vpa.metadata.namespace).limit_ranges),
-            list(cluster.record_shards(vpa).values()),
-            [(scopes, pod.spec, pod.annotations) for scopes, pod in templates.items()],
-            [entries.get(scope) for scopes in templates for scope in (*scopes, None)],
+            (vpa, status, cluster.pause(vpa), cluster.missing_rights()),
+            (*cluster.record_shards(vpa).values(), cluster.rules(vpa.metadata.namespace).limit_ranges),
+            [(scopes, pod.spec, pod.annotations) for scopes, pod in templates],
+            [entries.get(scope) for scopes, _ in templates for scope in (*scopes, None)],
         )
         if last is None or now >= last.valid_until or inputs != last.inputs:
             sizes, valid_until = self._largest(replace(vpa, status=status), entries, templates, now)
-            last = _Last(templates, inputs, valid_until, [_with_plan(each, sizes) for each in entries[None]])
+            last = _Last(inputs, valid_until, [_with_plan(each, sizes) for each in entries[None]])
         self._last[vpa.key] = last
         return last.entries
 
@@ -64,19 +65,19 @@ class NewPodTargets:
         self._last = {key: last for key, last in self._last.items() if key in self._cluster.vpas.objects}
 
     def _largest(self, vpa: Vpa, entries: Entries, templates: _Templates, now: float) -> tuple[Sizes, float]:
-        """With when the clock will change it. One target has to serve every ordinal, so it is the largest.
+        """With when the clock will change it. One target must serve all new pods, so it is the largest.
 
         What only lowers a size for want of room is left out, since an autoscaler is there to make room.
         """
         cluster, groups = self._cluster, GroupIndex.of(entries)
-        planned = (None, *(own_group(vpa, scopes) for scopes in templates))
+        planned = (None, *(own_group(vpa, scopes) for scopes, _ in templates))
         record = Record.read(vpa, cluster.record_shards(vpa), only=planned)
-        situation = Situation.of(vpa, record, cluster.pause(vpa), ())
+        situation = Situation.of(vpa, record, cluster.pause(vpa), cluster.missing_rights())
         whole_cores = whole_core_containers(vpa.metadata.annotations)
         rules = cluster.rules(vpa.metadata.namespace)
         sizer = Sizer(vpa.spec, rules, (), SizingSettings(), whole_cores=whole_cores)
         sizes, times = [], []
-        for scopes, pod in templates.items():
+        for scopes, pod in templates:
             plan = next_plan(Inputs.of(situation, record, pod, scopes, groups.advise(pod, scopes)), now)
             sizes.append(sizes_of(sizer.new_pod(pod, plan.for_new_pod, None, ()).settled))
             times.append(plan.valid_until)
@@ -84,12 +85,23 @@ class NewPodTargets:
 
 
 def _templates(vpa: Vpa, pods: list[Pod]) -> _Templates:
-    members: dict[tuple[Scope, ...], list[Pod]] = {}
-    if keys := vpa.spec.scope_keys:
-        for pod in pods:
-            members.setdefault(scopes_of(keys, pod, None), []).append(pod)
-    newest = {scopes: newest_pod(each) for scopes, each in (members or {(): pods}).items()}
-    return {scopes: pod for scopes, pod in newest.items() if pod}
+    """Each controller's newest pod, in each group that is known without a node. A canary has its own."""
+    keys = vpa.spec.scope_keys
+    members: dict[tuple[tuple[Scope, ...], WorkloadId | None], list[Pod]] = defaultdict(list)
+    for pod in pods:
+        members[scopes_of(keys, pod, None) if keys else (), pod.controller].append(pod)
+    return [(scopes, newest) for (scopes, _), alike in members.items() if (newest := newest_pod(alike))]
+
+
+def _published_plan(vpa: Vpa) -> Sizes:
+    """The requests in which the stored status departs from the recommendation."""
+    stored = vpa.status.recommendation.container_recommendations if vpa.status.recommendation else []
+    return {
+        size_key(entry.container_name, "requests", resource): quantity.amount(resource)
+        for entry in stored
+        for resource, quantity in entry.target.items()
+        if quantity != entry.recommended.target.get(resource)
+    }
 
 
 def _with_plan(entry: ContainerRecommendation, sizes: Sizes) -> ContainerRecommendation:

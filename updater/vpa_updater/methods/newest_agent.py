@@ -1,4 +1,4 @@
-"""Under Karpenter, evicts a DaemonSet's smallest pod when its newest one makes every node seem fuller.
+"""Under Karpenter, evicts one of a DaemonSet's small pods when its newest one makes every node seem fuller.
 
 Karpenter charges each node, old ones too, at least what the DaemonSet's newest pod requests. With a size for
 each node, a large newest pod hides the room that the others have given up, and no node is consolidated. Only
@@ -6,7 +6,10 @@ a newer pod can change that. It costs a restart, so it waits until much room has
 """
 
 from collections.abc import Iterable, Sequence
+from statistics import median
+from typing import NamedTuple
 
+from vpa_common.api.annotations import protecting_annotation
 from vpa_common.api.meta import Key
 from vpa_common.api.node import KARPENTER_POOL
 from vpa_common.api.pod import Pod
@@ -20,52 +23,82 @@ from vpa_updater.state.scheduling import place_replacement
 
 _WAIT_SECONDS = 4 * 3600
 _NODES_WORTH_A_RESTART = 0.5
+_USABLE_SHARE = 0.03  # Of a node. No pod would fit in less.
+
+
+class _Agent(NamedTuple):
+    pod: Pod
+    requests: Amounts
+    allocatable: Amounts  # Of its node.
+
+    def share_under(self, charged: Amounts, resource: str) -> float:
+        return (charged[resource] - self.requests[resource]) / max(self.allocatable.get(resource, 0), 1)
+
+
+class _Wait(NamedTuple):
+    since: float
+    chosen: set[str]  # The UIDs of the pods that have been put up for eviction.
 
 
 class NewestAgent(Method):
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._hidden_since: dict[Key, float] = {}
+        self._waits: dict[Key, _Wait] = {}
 
     def candidates(self, context: VpaContext) -> Iterable[Candidate]:
-        vpa = context.vpa
-        since = self._hidden_since.pop(vpa.key, context.now)
+        vpa, wait = context.vpa, self._waits.pop(context.vpa.key, None)
         if not (vpa.spec.scope and vpa.target.kind == "DaemonSet" and context.mode.evicts):
             return ()
         if not any(KARPENTER_POOL in node.labels for node in self.state.view.nodes.objects.values()):
             return ()
-        pods = [pod for pod in context.pods if pod.start_time]
-        newest = max(pods, key=lambda pod: pod.start_time, default=None)
-        if newest is None or max(self._hidden(_size(newest), pods).values()) < _NODES_WORTH_A_RESTART:
+        agents = self._agents(context)
+        newest = max(agents, key=lambda each: each.pod.start_time, default=None)
+        if newest is None or not _hides_room(newest.requests, agents):
             return ()
-        self._hidden_since[vpa.key] = since
-        if context.now - since < _WAIT_SECONDS or context.obstacle:
+        # Each eviction begins a new wait, whether or not it helped.
+        if wait is None or wait.chosen - {each.pod.uid for each in agents}:
+            wait = _Wait(context.now, set())
+        self._waits[vpa.key] = wait
+        if context.now - wait.since < _WAIT_SECONDS or context.obstacle:
             return ()
-        charged = _size(newest)
-        smallest = min(pods, key=lambda pod: sum(n / max(charged[each], 1) for each, n in _size(pod).items()))
-        return [context.finder.candidate(smallest)] if context.may_evict(smallest) else ()
+        usual = {name: int(median(each.requests[name] for each in agents)) for name in SIZED_RESOURCES}
+        smallest = max(
+            (
+                each
+                for each in agents
+                if context.may_evict(each.pod) and not protecting_annotation(each.pod, context.now)
+            ),
+            key=lambda each: min(each.share_under(usual, name) for name in SIZED_RESOURCES),
+            default=None,
+        )
+        if smallest is None:
+            return ()
+        wait.chosen.add(smallest.pod.uid)
+        return [context.finder.candidate(smallest.pod)]
 
     def propose(self, candidate: Candidate, context: VpaContext) -> Decision:
         pod, node, sizer = candidate.pod, candidate.placement.fixed_node, context.sizer
         quota = self.state.capacity.quota_for_replacement(pod, sizer.rules)
         new = sizer.new_pod(pod, context.finder.for_replacement(pod), node, quota)
-        if max(self._hidden(requests_of(pod, new.settled), context.pods).values()) >= _NODES_WORTH_A_RESTART:
+        if _hides_room(requests_of(pod, new.settled), self._agents(context)):
             return pass_on(pod)
         cause = Cause("NewestPod", "Karpenter charges each node for the newest pod, and that one is large")
         eviction = Decision(pod, Action.EVICT, (), new.starting, cause=cause)
         placed = place_replacement(eviction, node, sizer, self.state.capacity, quota)
         return placed if placed.acts else pass_on(pod)
 
-    def _hidden(self, charged: Amounts, pods: Sequence[Pod]) -> dict[str, float]:
-        """For each resource, how many nodes' worth Karpenter takes for used and is not."""
-        hidden = dict.fromkeys(SIZED_RESOURCES, 0.0)
-        for pod in pods:
-            if node := self.state.view.node(pod.node_name):
-                for resource, own in _size(pod).items():
-                    if room := node.allocatable.get(resource):
-                        hidden[resource] += max(charged[resource] - own, 0) / room
-        return hidden
+    def _agents(self, context: VpaContext) -> list[_Agent]:
+        return [
+            _Agent(pod, requests_of(pod, pod.spec.containers), node.allocatable)
+            for pod in context.pods
+            if not pod.is_deleted and (node := self.state.view.node(pod.node_name))
+        ]
 
 
-def _size(pod: Pod) -> Amounts:
-    return requests_of(pod, pod.spec.containers)
+def _hides_room(charged: Amounts, agents: Sequence[_Agent]) -> bool:
+    """Whether charging that much on every node hides enough CPU or memory to be worth a restart."""
+    shares = ([each.share_under(charged, name) for each in agents] for name in SIZED_RESOURCES)
+    return any(
+        sum(share for share in of_one if share >= _USABLE_SHARE) >= _NODES_WORTH_A_RESTART
+        for of_one in shares
+    )
