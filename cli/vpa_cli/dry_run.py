@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from vpa_cli.installed import Installation, Service
 from vpa_common.api.meta import Key
 from vpa_common.api.pod import Pod
@@ -25,15 +23,9 @@ from vpa_updater.state.cluster import ClusterView
 from vpa_updater.state.context import State, VpaContext
 
 
-def in_mode(vpa: Vpa, mode: UpdateMode) -> Vpa:
-    return replace(
-        vpa, spec=replace(vpa.spec, update_policy=replace(vpa.spec.update_policy, update_mode=mode))
-    )
-
-
 def switch_mode(vpa: Vpa, mode: UpdateMode) -> None:
     """Changes the snapshot's own copy, so that the mode also decides which VPA governs a pod."""
-    vpa.spec = in_mode(vpa, mode).spec
+    vpa.spec = vpa.in_mode(mode).spec
 
 
 class _Updater(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 
-from vpa_cli.dry_run import in_mode
 from vpa_common.api.pod import Pod
 from vpa_common.api.vpa import UpdateMode, Vpa
 from vpa_common.sizing.groups import Advice, GroupIndex, Scope
@@ -23,7 +22,7 @@ class NewPods:
         self, state: State, vpa: Vpa, *, as_if_acting: bool = False, groups: GroupIndex | None = None
     ) -> None:
         is_supposed = as_if_acting and vpa.spec.mode is UpdateMode.OFF
-        context = VpaContext(state, in_mode(vpa, UpdateMode.IN_PLACE_OR_RECREATE) if is_supposed else vpa, ())
+        context = VpaContext(state, vpa.in_mode(UpdateMode.IN_PLACE_OR_RECREATE) if is_supposed else vpa, ())
         context.groups = groups or context.groups
         self.vpa, self.sizer = context.vpa, context.sizer
         self._view, self._finder = state.view, context.finder

@@ -211,7 +211,7 @@ spec:
                         type: integer
                         minimum: 1
                         maximum: 7776000
-                        description: For this long after the VPA is created, it only recommends.
+                        description: For this long after the VPA is created, it is in mode Off and says InitialDelayActive.
                       learningPeriod:
                         type: string
                         pattern: "^(0|(([0-9]+\\.?[0-9]*|\\.[0-9]+)(ns|us|\xB5s|\u03BCs|ms|s|m|h))+)$"

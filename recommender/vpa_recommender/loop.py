@@ -72,7 +72,7 @@ class Recommender:
         self._settings = own
         self._per_vpa_config = common.feature_gates.per_vpa_config
         self.cluster = cluster = RuledCluster(
-            client, common.vpa_object_namespace, common.ignored_vpa_object_namespaces
+            client, common.vpa_object_namespace, common.ignored_vpa_object_namespaces, changes_pods=False
         )
         self.pods = pods = cluster.watch(
             PODS, decode_pod, keep=lambda pod: not pod.is_finished and cluster.serves(pod.namespace)

@@ -118,3 +118,10 @@ def test_under_upstreams_roles_no_pod_is_changed_blind_and_the_vpa_says_why(lab,
         assert re.search("level=warning.*groupcheckpoints", services["recommender"].log())
         assert re.search("level=warning.*resourcequotas", services["admission"].log())
         assert_stop_cleanly(services)
+
+
+def test_the_recommender_runs_without_the_right_to_list_limit_ranges(scene):
+    proxy = scene.lab.proxy()
+    proxy.answer(403, path="limitranges")
+    recommender = scene.lab.start_service("recommender", *QUICK["recommender"], kubeconfig=proxy.kubeconfig)
+    assert re.search("level=warning.*Running without LimitRanges", recommender.log())

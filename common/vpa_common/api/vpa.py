@@ -1,10 +1,11 @@
 """The VerticalPodAutoscaler and its spec. The CRD and the API reference are generated from these types."""
 
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from vpa_common.api.codec import FrozenWire, Wire
 from vpa_common.api.container_policy import NO_POLICY, ContainerPolicy, CpuBoost, ResourcePolicy, StartupBoost
@@ -125,7 +126,7 @@ class UpdatePolicy(Wire):
     ] = msgspec.field(default=None, name="evictAfterOOMSeconds")
     initial_delay_seconds: Annotated[
         Annotated[int, Meta(ge=1, le=90 * 86400)] | None,
-        doc("For this long after the VPA is created, it only recommends."),
+        doc("For this long after the VPA is created, it is in mode Off and says InitialDelayActive."),
     ] = None
     learning_period: Annotated[
         Duration | None,
@@ -283,6 +284,10 @@ class Vpa(Wire):
         serving = [each.name for each in self.spec.recommenders] or [DEFAULT_RECOMMENDER]
         return status if status.recommender in serving else None
 
+    def in_mode(self, mode: UpdateMode) -> Self:
+        update_policy = replace(self.spec.update_policy, update_mode=mode)
+        return replace(self, spec=replace(self.spec, update_policy=update_policy))
+
     def condition(self, kind: str) -> str | None:
         """The message of a condition that is true."""
         return next(
@@ -304,6 +309,13 @@ class VpaWithSlips(Vpa):
     @property
     def slips(self) -> tuple[str, ...]:
         return self.left_out
+
+
+class DelayedVpa(Vpa, kw_only=True):
+    """A stored VPA within its `initialDelaySeconds`. Its spec has the mode Off."""
+
+    until: float
+    afterwards: Vpa
 
 
 class UnreadableVpa(Vpa):

@@ -104,6 +104,16 @@ class Cache(Generic[T]):
         self.is_available = self.is_fresh = True
         self.synced.set()
 
+    def put(self, new: T) -> None:
+        """Stores an object and tells the listeners, as if the watch had brought it."""
+        old = self.objects.get(new.key)
+        if old != new:
+            if self._keep(new):
+                self.objects[new.key] = new
+            else:
+                self.objects.pop(new.key, None)
+            self._announce(old, new)
+
     async def _watch(self) -> None:
         # After a failure, only a watch that ends on time proves that we have caught up.
         seconds = random.randint(*_WATCH_SECONDS) if self.is_fresh else _CATCH_UP_SECONDS
@@ -142,15 +152,8 @@ class Cache(Generic[T]):
             if key in self.objects:
                 self._announce(self.objects.pop(key), None)
             return key
-        key = new.key
-        old = self.objects.get(key)
-        if old != new:
-            if self._keep(new):
-                self.objects[key] = new
-            else:
-                self.objects.pop(key, None)
-            self._announce(old, new)
-        return key
+        self.put(new)
+        return new.key
 
     def _announce(self, old: T | None, new: T | None) -> None:
         for listener in self.listeners:

@@ -17,12 +17,12 @@ from vpa_common.api.quantity import SIZED_RESOURCES
 from vpa_common.api.record_decoding import RecordShard, decode_record_shard
 from vpa_common.api.slice_decoding import SliceDecoder
 from vpa_common.api.vpa import UpdateMode, Vpa
-from vpa_common.api.vpa_decoding import decode_vpa
 from vpa_common.api.workload import Workload, decode_workload
 from vpa_common.kube.cache import Cache, T
 from vpa_common.kube.client import ApiError, Client
 from vpa_common.kube.custom_owners import CustomOwners
 from vpa_common.kube.indexes import index_by
+from vpa_common.kube.initial_delays import InitialDelays, decode_in_force
 from vpa_common.kube.lists import decode_metadata_only
 from vpa_common.kube.resources import (
     LIMIT_RANGES,
@@ -58,7 +58,8 @@ class Cluster:
     def __init__(self, client: Client, namespace: str = "", ignored_namespaces: tuple[str, ...] = ()) -> None:
         self.client, self.namespace, self._ignored = client, namespace, frozenset(ignored_namespaces)
         self.caches: list[Cache[Any]] = []
-        self.vpas = self.watch(VPAS, decode_vpa, keep=lambda vpa: self.serves(vpa.metadata.namespace))
+        self.vpas = self.watch(VPAS, decode_in_force, keep=lambda vpa: self.serves(vpa.metadata.namespace))
+        self.initial_delays = InitialDelays(self.vpas)
         self._decode_slice = SliceDecoder()
         self.slices = self.watch(SLICES, self._decode_slice, needed_for="groups that outgrow a VPA's status")
         self.nodes = self.watch(NODES, decode_node, everywhere=True, needed_for="node scopes and room checks")
@@ -91,6 +92,7 @@ class Cluster:
         for cache in self.caches:  # In turn, so that only one page is in memory at a time.
             tasks.create_task(cache.run())
             await cache.synced.wait()
+        tasks.create_task(self.initial_delays.run())
         tasks.create_task(self.custom_owners.run())
         first_reads = [
             tasks.create_task(each) for each in (self.scales.refresh(), self.custom_owners.settled())
@@ -177,10 +179,19 @@ class Cluster:
 class RuledCluster(Cluster):
     """With LimitRanges, quotas, SizingRecords and the cluster's pause, which sizing a pod needs."""
 
-    def __init__(self, client: Client, namespace: str = "", ignored_namespaces: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        client: Client,
+        namespace: str = "",
+        ignored_namespaces: tuple[str, ...] = (),
+        *,
+        changes_pods: bool = True,
+    ) -> None:
         super().__init__(client, namespace, ignored_namespaces)
         self.resize_support = ResizeSupport()
-        limit_ranges = self.limit_ranges = self.watch(LIMIT_RANGES, decode_limit_range)
+        # The API server would refuse a pod that was sized without them.
+        needed_for = "" if changes_pods else "LimitRanges in the published target"
+        limit_ranges = self.limit_ranges = self.watch(LIMIT_RANGES, decode_limit_range, needed_for=needed_for)
         quotas = self.quotas = self.watch(QUOTAS, decode_quota, needed_for="letting pods grow")
         self._limit_ranges = index_by(limit_ranges, lambda each: each.metadata.namespace)
         self._quotas = index_by(quotas, lambda each: each.metadata.namespace)

@@ -78,6 +78,10 @@ class Reason(Enum):
         "A container has too little history. Its requests may grow, but nothing is lowered yet.",
         'Wait until the time that it names, or set `updatePolicy.learningPeriod`; `"0s"` acts at once.',
     )
+    InitialDelayActive = (
+        "`initialDelaySeconds` has not passed since the VPA was created, so it is in mode `Off`.",
+        "Wait until the time that it names, or remove that field.",
+    )
     InvalidPolicy = (
         "The spec has an unknown resource, or a value that can't be meant. It is not applied as written.",
         "Correct it. A bare number is bytes or whole cores: write `512Mi` or `500m`.",

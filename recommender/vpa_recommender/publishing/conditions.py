@@ -6,7 +6,7 @@ from vpa_common.api.codec import format_time
 from vpa_common.api.hpa import Hpa
 from vpa_common.api.status import Condition, Learning
 from vpa_common.api.unused import hidden_settings, needing_per_vpa_config, unapplied_strategy, unused_settings
-from vpa_common.api.vpa import ABSENT, UnreadableVpa, UpdateMode, Vpa
+from vpa_common.api.vpa import ABSENT, DelayedVpa, UnreadableVpa, UpdateMode, Vpa
 from vpa_common.sizing.reasons import UPDATER_CONDITIONS, Reason, Why
 from vpa_recommender.tracking.runs import ENOUGH_RUNS
 from vpa_recommender.tracking.tracker import Members
@@ -21,6 +21,7 @@ _LONGEST_MESSAGE = 1000
 
 def findings_in_spec(vpa: Vpa, *, per_vpa_config: bool) -> Iterator[Why]:
     """The settings that are not applied as they are written."""
+    vpa = vpa.afterwards if isinstance(vpa, DelayedVpa) else vpa
     spec = vpa.spec
     messages = {
         Reason.InvalidPolicy: vpa.slips,
@@ -41,6 +42,9 @@ def findings(vpa: Vpa, members: Members, target_problem: str | None, hpas: Itera
         yield Why(Reason.ConfigUnsupported, f"The spec can't be read: {vpa.problem}")
     elif target_problem:
         yield Why(Reason.ConfigUnsupported, target_problem)
+    if isinstance(vpa, DelayedVpa):
+        mode = vpa.afterwards.spec.mode
+        yield Why(Reason.InitialDelayActive, f"The mode {mode} begins at {format_time(vpa.until)}")
     if not members.pods:
         return
     named = {policy.container_name for policy in spec.resource_policy.container_policies}
