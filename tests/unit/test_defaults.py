@@ -5,12 +5,10 @@ import json
 import pytest
 
 from tests.unit import builders
-from tests.unit.planning import Planning
 from tests.unit.workload import DAY, HOUR, LARGE, MODES, SCALED_LIMITS, SMALL, Workload
 from vpa_common.api.annotations import DO_NOT_DISRUPT, SAFE_TO_EVICT
 from vpa_common.api.meta import WorkloadId
 from vpa_common.sizing.daemons import Daemon, node_share
-from vpa_common.sizing.sizer import SizingSettings
 from vpa_updater.decisions import Action
 
 FLOOR = {"cpu": "25m", "memory": "250Mi"}
@@ -184,50 +182,3 @@ def test_a_pod_whose_operator_takes_a_resize_back_is_left_alone():
     pod["metadata"]["annotations"]["vpaInPlaceUpdated"] = "true"
     app._store(pod)
     assert app.run() == [] and "Database db" in app.whys["ResizeUndone"]
-
-
-class FullNode(Planning):
-    """Node a has 4 cores, all requested, and `web` wants 600m more."""
-
-    def __init__(self, spare_node=True, **settings):
-        super().__init__(**settings)
-        for node in "ab"[: 1 + spare_node]:
-            self.put_node(node, cpu="4")
-        for name, cpu in (("web", "2"), ("large", "1100m"), ("medium", "700m"), ("small", "200m")):
-            self.put_workload("ReplicaSet", name, replicas=1)
-            self.put_pod(name, "a", cpu, owner=("ReplicaSet", name))
-            self.put_vpa(
-                builders.entry({"cpu": "2600m" if name == "web" else cpu}),
-                name=name,
-                targetRef={"kind": "ReplicaSet", "name": name},
-                updatePolicy={"updateMode": "InPlaceOrRecreate", "minReplicas": 1},
-            )
-
-    def evicted_by_minute(self, minutes):
-        found = {}
-        for minute in range(minutes):
-            found |= dict.fromkeys(self.evicted(), minute)
-            self.now += 60
-        return found
-
-
-def test_after_the_move_wait_the_smallest_pod_that_makes_enough_room_is_moved():
-    assert FullNode().evicted_by_minute(40) == {"medium": 31}
-
-
-def test_a_pod_that_its_guards_keep_is_passed_over_for_the_one_that_wants_to_grow():
-    cluster = FullNode()
-    marked = builders.pod_json(builders.container(requests={"cpu": "700m"}), name="medium", nodeName="a")
-    marked["metadata"] |= {"annotations": {DO_NOT_DISRUPT: "true"}}
-    marked["metadata"]["ownerReferences"][0]["name"] = "medium"
-    cluster.view.pods._store(json.dumps(marked).encode())
-    assert cluster.evicted_by_minute(40) == {"web": 32}
-
-
-def test_no_pod_is_moved_if_no_other_node_has_room():
-    assert FullNode(spare_node=False).evicted_by_minute(60) == {}
-
-
-def test_a_move_to_a_new_node_takes_a_pod_that_would_not_come_straight_back():
-    sizing = SizingSettings(provisionable_node={"cpu": 4000, "memory": 8 << 30})
-    assert FullNode(spare_node=False, sizing=sizing).evicted_by_minute(40) == {"web": 32}

@@ -307,22 +307,25 @@ def test_a_limit_that_the_recommendation_has_already_doubled_still_rises():
     assert fill_every_limit(app) == ["640Mi", "800Mi", "1Gi"]
 
 
-def test_a_pod_whose_min_allowed_no_node_can_meet_keeps_no_room_from_its_neighbour():
+@pytest.mark.parametrize("strategy", ["Responsive", "Steady"])
+@pytest.mark.parametrize(("target", "others"), [("3", {"web": 3000}), ("100m", {})], ids=["busy", "idle"])
+def test_a_min_allowed_that_no_node_can_meet_takes_no_room_from_a_neighbour(strategy, target, others):
     cluster = Planning()
     cluster.put_node("a", cpu="4")
-    for name, least in (("greedy", "64"), ("web", "1m")):
+    for name, least, wanted, used in (("greedy", "64", "64", "500m"), ("web", "1m", target, target)):
         cluster.put_workload("ReplicaSet", name, replicas=1)
         cluster.put_pod(name, "a", owner=("ReplicaSet", name))
+        follows = {"startupCpu": "100m"} if strategy == "Responsive" else {}
         cluster.put_vpa(
-            builders.entry({"cpu": "3"}) | {"startupCpu": "100m"},
+            builders.entry({"cpu": wanted}) | {"uncappedTarget": {"cpu": used}} | follows,
             name=name,
             targetRef={"kind": "ReplicaSet", "name": name},
-            strategy="Responsive",
+            strategy=strategy,
             mode="InPlaceOrRecreate",
             policies=[{"containerName": "*", "minAllowed": {"cpu": least}}],
         )
     resized = {each.pod.name: each.containers[0].resources.requests["cpu"] for each in cluster.one_pass()}
-    assert resized == {"greedy": 1000, "web": 3000}
+    assert resized == {"greedy": 500} | others
 
 
 def test_a_raised_limit_lasts_a_day_and_a_replacement_gets_it():

@@ -52,7 +52,7 @@ class Decision(NamedTuple):
     cause: Cause | None = None
     urgency: Urgency = Urgency.ROUTINE
     held_action: Action | None = None  # What a guard held back.
-    is_final: bool = True  # False for a hold that lets the next method try.
+    is_final: bool = True  # If False, the next method may try when this one holds or is held back.
     follows_load: bool = False  # It changes only CPU, in place, as happens many times a day.
     leaves_node: bool = False  # The point of the eviction is that the replacement runs elsewhere.
     may_wait_for_node: bool = False  # The pod is down, so a replacement that is Pending costs nothing.

@@ -103,6 +103,9 @@ class Driver:
                 claims.setdefault(candidate.pod.uid, []).append((method, candidate))
         for of_pod in claims.values():
             decision = self._first_proposal(context, of_pod)
+            growth = self.state.full_nodes.resize_wanted(decision.pod)
+            if growth and self._objection(growth, context):
+                self.state.full_nodes.note_held(decision.pod)
             if any(why.reason is Reason.NodeShare for why in decision.whys):
                 self.state.nodes_at_share[decision.pod.node_name] = context.now
             yield decision
@@ -116,7 +119,7 @@ class Driver:
             decision = self._guarded(method.propose(candidate, context), context)
             if decision.acts:
                 return decision
-            if decision.held_action:
+            if decision.held_action and decision.is_final:
                 return decision._replace(whys=decision.whys + whys)
             whys += decision.whys
             if decision.is_final:
@@ -133,7 +136,10 @@ class Driver:
             return decision
         if decision.fallback and (other := self._guarded(decision.fallback, context)).acts:
             return other
-        return Decision(decision.pod, Action.HOLD, (objection, *decision.whys), held_action=decision.action)
+        whys = objection, *decision.whys
+        return Decision(
+            decision.pod, Action.HOLD, whys, held_action=decision.action, is_final=decision.is_final
+        )
 
     def _objection(self, decision: Decision, context: VpaContext) -> Why | None:
         return next(filter(None, (guard.check(decision, context) for guard in self._guards)), None)

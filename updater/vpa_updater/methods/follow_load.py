@@ -72,10 +72,13 @@ class FollowLoad(Method):
         }
         ceilings = self.state.capacity.ceilings_for_resize(pod, sizer.rules)
         if any(gap.target > gap.request for gap in gaps):
-            ceilings += self.state.fair_share.ceilings(pod)
+            fair_share = self.state.fair_share
+            ceilings += fair_share.ceilings(pod) + fair_share.usage_ceilings(
+                pod, candidate.advice, sizer.spec
+            )
         advice, fixed_node = Advice(entries, {}, bounds=bounds), candidate.placement.fixed_node
         sized = sizer.running_pod(pod, advice, fixed_node, ceilings)
-        note_lack_of_room(candidate, advice, sized, context)
+        note_lack_of_room(candidate, advice, sized, context, follows_load=True)
         if pod.spec.qos_class(sized.containers) == "Guaranteed" != pod.spec.qos_class(pod.current):
             # A resize can't change the class, so it stops just short of its limits.
             most = requests_of(pod, sized.containers)[CPU] - 1

@@ -26,7 +26,10 @@ class Move(Method):
             return pass_on(pod, *short)
         resource = self.state.full_nodes.chosen[pod.uid][1]
         cause = Cause("Move", f"the pods of node {pod.node_name} want more {resource} than it has")
-        eviction = Decision(pod, Action.EVICT, (), new.starting, cause=cause, leaves_node=True)
+        # If a guard keeps the pod, it must still ask for room, so that a neighbour is tried next.
+        eviction = Decision(
+            pod, Action.EVICT, (), new.starting, cause=cause, is_final=False, leaves_node=True
+        )
         placed = place_replacement(eviction, None, sizer, capacity, quota)
         own = self.state.view.node(pod.node_name)
         needs_new_node = placed.acts and not placed.node

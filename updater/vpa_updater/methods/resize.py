@@ -30,6 +30,7 @@ class Resize(Method):
         if pod.phase == "Pending":
             return hold(pod, Reason.ResizePending, "it has not started yet")
         ceilings = self.state.capacity.ceilings_for_resize(pod, sizer.rules)
+        ceilings += self.state.fair_share.usage_ceilings(pod, advice, sizer.spec)
         sized = sizer.running_pod(pod, advice, fixed_node, ceilings)
         waits_for_room = note_lack_of_room(candidate, advice, sized, context)
         containers, infeasible = self.state.infeasible.feasible_part(pod, sized.containers)
@@ -60,16 +61,19 @@ class Resize(Method):
         )
 
 
-def note_lack_of_room(candidate: Candidate, advice: Advice, sized: Fitted, context: VpaContext) -> bool:
+def note_lack_of_room(
+    candidate: Candidate, advice: Advice, sized: Fitted, context: VpaContext, *, follows_load: bool = False
+) -> bool:
     """Tells `FullNodes` of growth that the pod's node has no room for. True if moving a pod could make it."""
     if not any(why.reason is Reason.NoRoom for why in sized.caps):
         return False
     pod, sizer = candidate.pod, context.sizer
     quota = context.state.capacity.quota_for_resize(pod, sizer.rules)
     wanted = sizer.running_pod(pod, advice, candidate.placement.fixed_node, quota).containers
-    return context.state.full_nodes.note_wanted(
-        pod, requests_of(pod, wanted), requests_of(pod, sized.containers)
-    )
+    if context.resize_obstacle(pod, wanted, follows_load=follows_load):
+        return False
+    resize = Decision(pod, Action.RESIZE, (), wanted, pod.node_name, follows_load=follows_load)
+    return context.state.full_nodes.note_wanted(resize, requests_of(pod, sized.containers))
 
 
 def _is_creep(candidate: Candidate, containers: Containers) -> bool:

@@ -1,7 +1,7 @@
-"""Divides a node's free CPU among its pods that follow load, when there is too little for all that they want.
+"""Keeps one pod from taking a node's free room away from its neighbours.
 
 A request is also the pod's weight when the node's CPU is contended. Were the first pod to take all the room,
-it would starve neighbours that are just as busy.
+it would starve neighbours that are just as busy. So pods that follow load divide the free CPU.
 """
 
 from collections.abc import Callable
@@ -9,10 +9,10 @@ from collections.abc import Callable
 from vpa_common.api.node import Node
 from vpa_common.api.pod import Pod
 from vpa_common.api.quantity import CPU, format_amount
-from vpa_common.api.vpa import Vpa
+from vpa_common.api.vpa import Vpa, VpaSpec
 from vpa_common.sizing.drift import drift_of
 from vpa_common.sizing.following import followed_gaps
-from vpa_common.sizing.groups import scopes_of
+from vpa_common.sizing.groups import Advice, scopes_of
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_common.sizing.rules import Ceiling
 from vpa_common.sizing.sizer import Sizer, free_on, held_by, requests_of
@@ -42,23 +42,30 @@ class FairShare:
         )
         return (Ceiling("requests", CPU, most, Why(Reason.NoRoom, message)),)
 
+    def usage_ceilings(self, pod: Pod, advice: Advice, spec: VpaSpec) -> tuple[Ceiling, ...]:
+        """A pod whose minAllowed its node could never meet grows there only as far as usage calls for."""
+        node = self._view.node(pod.node_name)
+        if node is None or not spec.resource_policy.container_policies:
+            return ()
+        ceilings = []
+        for resource, most in node.allocatable.items():
+            if sum(spec.policy_for(name).clamp(resource, 0) for name in advice.containers) > most:
+                amount = requests_of(pod, pod.current)[resource] + _growth_for_usage(pod, advice, resource)
+                message = (
+                    f"minAllowed is more than the {format_amount(resource, most)} {resource} of its node"
+                )
+                ceilings.append(Ceiling("requests", resource, amount, Why(Reason.NoRoom, message)))
+        return tuple(ceilings)
+
     def _divide(self, node: Node) -> dict[str, int]:
         """Empty if there is room for all, or nobody to share with."""
         pods = list(self._view.pods_on.get(node.name, {}).values())
         free = max(free_on(node, pods).get(CPU, 0), 0)
         wants = [(pod, growth) for pod in pods if free and (growth := self._wanted_growth(pod, node))]
-        if sum(growth for _, growth in wants) <= free or len(wants) < 2:
+        wanted = sum(growth for _, growth in wants)
+        if wanted <= free or len(wants) < 2:
             return {}
-        # A pod whose minAllowed the node could never meet gets only what the others leave.
-        within = [(pod, growth) for pod, growth in wants if self._least_allowed(pod) <= node.allocatable[CPU]]
-        wanted = sum(growth for _, growth in within)
-        given = {pod.uid: growth * min(free, wanted) // wanted for pod, growth in within}
-        rest = max(free - wanted, 0) // max(len(wants) - len(within), 1)
-        return {pod.uid: held_by(pod)[CPU] + given.get(pod.uid, rest) for pod, _ in wants}
-
-    def _least_allowed(self, pod: Pod) -> int:
-        vpa = self._view.vpa_of(pod)
-        return sum(vpa.spec.policy_for(each.name).clamp(CPU, 0) for each in pod.current) if vpa else 0
+        return {pod.uid: held_by(pod)[CPU] + growth * free // wanted for pod, growth in wants}
 
     def _wanted_growth(self, pod: Pod, node: Node) -> int:
         """A pod that can't take its share is left out, so that the share does not lie idle."""
@@ -78,8 +85,18 @@ class FairShare:
         if not growing:
             return 0
         sizer = self._sizer(vpa)
-        quota = self._capacity.quota_for_resize(pod, sizer.rules)
+        ceilings = self._capacity.quota_for_resize(pod, sizer.rules) + self.usage_ceilings(
+            pod, advice, vpa.spec
+        )
         sized = sizer.running_pod(
-            pod, advice._replace(containers=growing), view.placement(pod).fixed_node, quota
+            pod, advice._replace(containers=growing), view.placement(pod).fixed_node, ceilings
         )
         return max(requests_of(pod, sized.containers)[CPU] - held_by(pod)[CPU], 0)
+
+
+def _growth_for_usage(pod: Pod, advice: Advice, resource: str) -> int:
+    return sum(
+        max(usage.amount(resource) - each.resources.requests.get(resource, 0), 0)
+        for each in pod.current
+        if (entry := advice.containers.get(each.name)) and (usage := entry.uncapped_target.get(resource))
+    )

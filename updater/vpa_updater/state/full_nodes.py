@@ -2,7 +2,7 @@
 
 Each pass notes the growth that a node had no room for. Once that has lasted `--move-wait`, one pod is chosen:
 the smallest whose leaving makes enough room, or else the largest. The wait begins again after each eviction
-from the node.
+from the node. Growth that a guard would hold back anyway moves no pod.
 
 That may not help: guards may keep the pod, or the scheduler may put its replacement back into the room that
 it left. So a node's next choice is among the pods that want to grow, whose replacements don't fit there.
@@ -10,8 +10,9 @@ it left. So a node's next choice is among the pods that want to grow, whose repl
 
 from vpa_common.api.node import Node
 from vpa_common.api.pod import Pod
-from vpa_common.api.quantity import CPU, Amounts
-from vpa_common.sizing.sizer import USABLE_SHARE, free_on, held_by
+from vpa_common.api.quantity import CPU, SIZED_RESOURCES, Amounts
+from vpa_common.sizing.sizer import USABLE_SHARE, free_on, held_by, requests_of
+from vpa_updater.decisions import Decision
 from vpa_updater.state.cluster import ClusterView
 
 _MEMORY_SHARE_OF_WAIT = 1 / 6  # A pod that is short of CPU is slow, but one that is short of memory dies.
@@ -21,37 +22,47 @@ class FullNodes:
     def __init__(self, view: ClusterView, wait: float) -> None:
         self._view, self._wait = view, wait
         self.chosen: dict[str, tuple[Pod, str]] = {}  # By UID, with the resource that its node lacks.
-        self._wanted: dict[
-            tuple[str, str], dict[str, int]
-        ] = {}  # By node and resource, then by the pod's UID.
+        # By node and resource, then by the pod's UID.
+        self._wanted: dict[tuple[str, str], dict[str, int]] = {}
+        self._resizes: dict[str, Decision] = {}  # What each of those pods would get if there were room.
         self._since: dict[tuple[str, str], float] = {}
         self._tried: dict[str, float] = {}  # When each pod was chosen, by UID.
         self._last_choice: dict[str, float] = {}  # By node.
 
-    def note_wanted(self, pod: Pod, wanted: Amounts, given: Amounts) -> bool:
+    def note_wanted(self, resize: Decision, given: Amounts) -> bool:
         """False for growth that no move could make room for, which would only drive every neighbour away."""
-        node, held = self._view.node(pod.node_name), held_by(pod)
+        pod = resize.pod
+        node, held, wanted = self._view.node(pod.node_name), held_by(pod), requests_of(pod, resize.containers)
         if node is None or any(wanted[each] > USABLE_SHARE * most for each, most in node.allocatable.items()):
             return False
         for resource in node.allocatable:
             if given[resource] < wanted[resource]:
                 growth = self._wanted.setdefault((node.name, resource), {})
                 growth[pod.uid] = wanted[resource] - held[resource]
+        self._resizes[pod.uid] = resize
         return True
+
+    def resize_wanted(self, pod: Pod) -> Decision | None:
+        return self._resizes.get(pod.uid)
+
+    def note_held(self, pod: Pod) -> None:
+        """The node's wait goes on, since many guards object only for a moment."""
+        for resource in SIZED_RESOURCES:
+            self._wanted.get((pod.node_name, resource), {}).pop(pod.uid, None)
 
     def note_eviction(self, pod: Pod) -> None:
         self._since = {key: at for key, at in self._since.items() if key[0] != pod.node_name}
         self._wanted = {key: pods for key, pods in self._wanted.items() if key[0] != pod.node_name}
 
     def begin_pass(self, now: float) -> None:
-        wanted, self._wanted, self.chosen = self._wanted, {}, {}
+        wanted, self._wanted, self._resizes, self.chosen = self._wanted, {}, {}, {}
         self._since = {key: self._since.get(key, now) for key in wanted}
         self._tried = {uid: at for uid, at in self._tried.items() if now - at < self._wait / 2}
         self._last_choice = {name: at for name, at in self._last_choice.items() if now - at < 2 * self._wait}
         done = set()
         for (name, resource), growth in wanted.items():
             wait = self._wait * (1 if resource == CPU else _MEMORY_SHARE_OF_WAIT)
-            is_due = name not in done and now - self._since[name, resource] >= wait
+            is_due = growth and name not in done and now - self._since[name, resource] >= wait
             if is_due and (node := self._view.node(name)) and (pod := self._choose(node, resource, growth)):
                 self.chosen[pod.uid], self._tried[pod.uid] = (pod, resource), now
                 self._last_choice[name] = now
