@@ -103,6 +103,9 @@ metadata:
     app.kubernetes.io/part-of: scoped-vpa
 spec:
   replicas: 1
+  # In an upgrade the old pods stop at once, so that they act on nothing that a newer recommender writes.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}
   selector:
     matchLabels:
       app: vpa-updater

@@ -175,6 +175,11 @@ def test_service_monitor_reaches_each_services_metrics_port():
         assert {"name": port["targetPort"], "containerPort": port["port"]} in pod["containers"][0]["ports"]
 
 
+def test_an_upgrade_stops_every_old_updater_at_once():
+    updater = named(render({"updater": {"replicas": 2}}), "Deployment")["vpa-updater"]
+    assert updater["spec"]["strategy"] == {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": "100%"}}
+
+
 def test_turning_the_updater_off_removes_all_of_it():
     done = helm_template({**EVERYTHING_ON, "crds": {"install": False}, "updater": {"enabled": False}})
     objects = [each for each in documents(done) if each["kind"] != "ConfigMap"]

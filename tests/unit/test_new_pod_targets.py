@@ -59,6 +59,25 @@ def test_the_target_follows_a_limit_range_and_outlasts_the_last_pod_and_a_restar
     assert published(web, pods=[]) == entry
 
 
+def test_with_no_pod_the_target_still_rises_with_the_recommendation():
+    web = Workload(LARGE, LARGE)
+    web.recommend(SMALL)
+    web.put_vpa(to_plain(published(web)), mode="Recreate")
+    vpa = web.context().vpa
+    web.recommend({"cpu": "50m", "memory": "3Gi"})
+    risen = web.view.groups(web.context().vpa).entries
+    (entry,) = NewPodTargets(web.view).entries(vpa, vpa.status, risen, [], web.now)
+    assert to_amounts(entry.target) == {"cpu": 1000, "memory": 3072 * MI}
+
+
+def test_a_terminating_pod_of_an_old_template_does_not_count():
+    web = Workload(SMALL, SMALL)
+    web.recommend(SMALL)
+    leaving = {"deletionTimestamp": format_time(web.now)}
+    web.put_sized("old", LARGE, LARGE, owner=("ReplicaSet", "old"), metadata=leaving)
+    assert published(web).target["cpu"].milli == 100
+
+
 def test_during_a_canary_the_target_holds_the_larger_template():
     web = Workload(LARGE, LARGE)
     web.recommend(SMALL)

@@ -59,6 +59,22 @@ def test_the_pod_that_goes_is_small_in_both_resources_and_not_protected():
     assert agents.evicted_after(4) == ["n2"]
 
 
+def test_a_pod_that_could_not_come_back_is_passed_over():
+    agents = Agents(*[SMALL] * 12, LARGE)
+    taints = [{"key": "retiring", "effect": "NoSchedule"}]
+    agents.put_node("n0", labels={HOSTNAME: "n0", KARPENTER_POOL: "default"}, taints=taints)
+    assert agents.evicted_after(4) == ["n1"]
+
+
+def test_a_vpa_that_is_made_again_waits_again():
+    agents = Agents(*[SMALL] * 12, LARGE)
+    assert agents.evicted_after(3) == []
+    vpa = agents.view.vpas.objects.popitem()[1]
+    agents.view.vpas._announce(vpa, None)
+    agents.view.vpas.put(vpa)
+    assert agents.evicted_after(3) == []
+
+
 @pytest.mark.parametrize(
     ("sizes", "details"),
     [

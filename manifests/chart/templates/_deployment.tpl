@@ -1,6 +1,6 @@
 {{/*
 A service's ServiceAccount and Deployment. Takes a dict of root, name, values, metricsPort and flags
-(which the user's flags override), and for the webhook tlsPort and tlsSecret.
+(which the user's flags override), for the updater stopsFirst, and for the webhook tlsPort and tlsSecret.
 */}}
 {{- define "vpa.deployment" -}}
 {{- $all := .root.Values }}
@@ -33,6 +33,10 @@ spec:
   # A new pod cannot share a node's ports with an old one.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- else if .stopsFirst }}
+  # In an upgrade the old pods stop at once, so that they act on nothing that a newer recommender writes.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}
   {{- end }}
   selector:
     matchLabels:

@@ -2,7 +2,7 @@
 {{- $given := $values.flags | default dict }}
 {{- if $values.enabled }}
 {{- $flags := dict "leader-elect" true "leader-elect-resource-namespace" .Release.Namespace }}
-{{- include "vpa.deployment" (dict "root" . "name" "vpa-updater" "values" $values "metricsPort" 8943 "flags" $flags) }}
+{{- include "vpa.deployment" (dict "root" . "name" "vpa-updater" "values" $values "metricsPort" 8943 "flags" $flags "stopsFirst" true) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

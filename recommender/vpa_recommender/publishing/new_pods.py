@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from vpa_common.api.meta import Key, WorkloadId
 from vpa_common.api.pod import Pod
-from vpa_common.api.quantity import Quantity
+from vpa_common.api.quantity import Quantity, to_amounts
 from vpa_common.api.record import Sizes
 from vpa_common.api.status import BeforePlan, ContainerRecommendation, VpaStatus
 from vpa_common.api.vpa import UpdateMode, Vpa
@@ -48,7 +48,7 @@ class NewPodTargets:
         if vpa.spec.mode is UpdateMode.OFF:
             return entries[None]
         if not (templates := _templates(vpa, pods)):  # As between a CronJob's runs.
-            return [_with_plan(each, _published_plan(vpa)) for each in entries[None]]
+            return [_with_plan(each, _published_plan(vpa, each)) for each in entries[None]]
         inputs = (
             (vpa, status, cluster.pause(vpa), cluster.missing_rights()),
             (*cluster.record_shards(vpa).values(), cluster.rules(vpa.metadata.namespace).limit_ranges),
@@ -88,20 +88,25 @@ def _templates(vpa: Vpa, pods: list[Pod]) -> _Templates:
     """Each controller's newest pod, in each group that is known without a node. A canary has its own."""
     keys = vpa.spec.scope_keys
     members: dict[tuple[tuple[Scope, ...], WorkloadId | None], list[Pod]] = defaultdict(list)
-    for pod in pods:
+    for pod in [each for each in pods if not each.is_deleted] or pods:
         members[scopes_of(keys, pod, None) if keys else (), pod.controller].append(pod)
     return [(scopes, newest) for (scopes, _), alike in members.items() if (newest := newest_pod(alike))]
 
 
-def _published_plan(vpa: Vpa) -> Sizes:
-    """The requests in which the stored status departs from the recommendation."""
+def _published_plan(vpa: Vpa, entry: ContainerRecommendation) -> Sizes:
+    """The requests in which the stored status departs from the recommendation.
+
+    With no pod, no new plan can be made. If the recommendation has moved, the greater of the two is safe.
+    """
     stored = vpa.status.recommendation.container_recommendations if vpa.status.recommendation else []
-    return {
-        size_key(entry.container_name, "requests", resource): quantity.amount(resource)
-        for entry in stored
-        for resource, quantity in entry.target.items()
-        if quantity != entry.recommended.target.get(resource)
-    }
+    sizes = {}
+    for old in (each for each in stored if each.container_name == entry.container_name):
+        planned, before, now = map(to_amounts, (old.target, old.recommended.target, entry.target))
+        for resource, amount in planned.items():
+            if amount != before.get(resource) and resource in now:
+                least = 0 if now[resource] == before.get(resource) else now[resource]
+                sizes[size_key(entry.container_name, "requests", resource)] = max(amount, least)
+    return sizes
 
 
 def _with_plan(entry: ContainerRecommendation, sizes: Sizes) -> ContainerRecommendation:

@@ -14,6 +14,7 @@ from vpa_common.api.meta import Key
 from vpa_common.api.node import KARPENTER_POOL
 from vpa_common.api.pod import Pod
 from vpa_common.api.quantity import SIZED_RESOURCES, Amounts
+from vpa_common.api.vpa import Vpa
 from vpa_common.sizing.sizer import requests_of
 from vpa_updater.decisions import Action, Cause, Decision, pass_on
 from vpa_updater.methods.method import Method
@@ -24,6 +25,7 @@ from vpa_updater.state.scheduling import place_replacement
 _WAIT_SECONDS = 4 * 3600
 _NODES_WORTH_A_RESTART = 0.5
 _USABLE_SHARE = 0.03  # Of a node. No pod would fit in less.
+_MOST_TRIES = 10  # In a pass, since each looks at all the DaemonSet's pods.
 
 
 class _Agent(NamedTuple):
@@ -44,12 +46,14 @@ class NewestAgent(Method):
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self._waits: dict[Key, _Wait] = {}
+        state.view.vpas.listeners.append(self._on_vpa)
 
     def candidates(self, context: VpaContext) -> Iterable[Candidate]:
         vpa, wait = context.vpa, self._waits.pop(context.vpa.key, None)
         if not (vpa.spec.scope and vpa.target.kind == "DaemonSet" and context.mode.evicts):
             return ()
-        if not any(KARPENTER_POOL in node.labels for node in self.state.view.nodes.objects.values()):
+        nodes = (self.state.view.node(pod.node_name) for pod in context.pods)
+        if not any(node and KARPENTER_POOL in node.labels for node in nodes):
             return ()
         agents = self._agents(context)
         newest = max(agents, key=lambda each: each.pod.start_time, default=None)
@@ -62,19 +66,20 @@ class NewestAgent(Method):
         if context.now - wait.since < _WAIT_SECONDS or context.obstacle:
             return ()
         usual = {name: int(median(each.requests[name] for each in agents)) for name in SIZED_RESOURCES}
-        smallest = max(
+        by_size = sorted(
             (
                 each
                 for each in agents
                 if context.may_evict(each.pod) and not protecting_annotation(each.pod, context.now)
             ),
-            key=lambda each: min(each.share_under(usual, name) for name in SIZED_RESOURCES),
-            default=None,
+            key=lambda each: -min(each.share_under(usual, name) for name in SIZED_RESOURCES),
         )
-        if smallest is None:
-            return ()
-        wait.chosen.add(smallest.pod.uid)
-        return [context.finder.candidate(smallest.pod)]
+        # The smallest may have no way back to its node, as after a taint.
+        for candidate in (context.finder.candidate(each.pod) for each in by_size[:_MOST_TRIES]):
+            if self.propose(candidate, context).acts:
+                wait.chosen.add(candidate.pod.uid)
+                return [candidate]
+        return ()
 
     def propose(self, candidate: Candidate, context: VpaContext) -> Decision:
         pod, node, sizer = candidate.pod, candidate.placement.fixed_node, context.sizer
@@ -86,6 +91,10 @@ class NewestAgent(Method):
         eviction = Decision(pod, Action.EVICT, (), new.starting, cause=cause)
         placed = place_replacement(eviction, node, sizer, self.state.capacity, quota)
         return placed if placed.acts else pass_on(pod)
+
+    def _on_vpa(self, old: Vpa | None, new: Vpa | None) -> None:
+        if old and not new:
+            self._waits.pop(old.key, None)
 
     def _agents(self, context: VpaContext) -> list[_Agent]:
         return [
