@@ -106,9 +106,9 @@ def test_the_node_estimate_counts_agents_and_anti_affinity(scene):
 
 
 def test_the_node_estimate_keeps_room_for_a_workload_that_keda_can_wake(scene):
-    def removable():
+    def removable(verdict="removable"):
         report = vpa("report", "--nodes", "-o", "json", kubeconfig=scene.lab.kubeconfig).json
-        return sum(node["removable"] for node in report["nodeEstimate"]["nodes"])
+        return sum(node[verdict] for node in report["nodeEstimate"]["nodes"])
 
     scene.add_nodes("a", "b", "c", "d", cpu="4")
     scene.api.create(objects.workload("Deployment", "web", scene.namespace, [main({}, {"cpu": "1"})], 0))
@@ -123,6 +123,11 @@ def test_the_node_estimate_keeps_room_for_a_workload_that_keda_can_wake(scene):
     assert removable() == 2
     scene.vpa_at(entry({"cpu": "3"}), mode="Initial")
     assert removable() == 1
+    # Its pods are Guaranteed, so the webhook will not shrink them.
+    scene.edit_vpa(
+        resourcePolicy={"containerPolicies": [{"containerName": "*", "maxAllowed": {"cpu": "100m"}}]}
+    )
+    assert removable("removableAfter") == 2
 
 
 def test_the_cheapest_types_leave_room_for_the_kubelet_and_each_types_own_agent(scene, tmp_path):

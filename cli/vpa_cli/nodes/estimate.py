@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 
+from vpa_cli.dry_run import Updaters
 from vpa_cli.errors import CliError
 from vpa_cli.labels import namespace_labels
+from vpa_cli.new_pods import NewPods
 from vpa_cli.nodes.blockers import Blockers, goes_with_its_node
 from vpa_cli.nodes.idle import read_idle_pods
 from vpa_cli.nodes.layout import Layout, Residents, Topology
@@ -19,7 +21,7 @@ from vpa_cli.nodes.reasons import Obstacle, marked_node
 from vpa_cli.nodes.removal import Removal
 from vpa_cli.nodes.volumes import CsiNode, PersistentVolume, Volumes
 from vpa_cli.prices import HOURS_A_MONTH, Prices
-from vpa_cli.report.balances import Compared, at_targets, target_on_type
+from vpa_cli.report.balances import Compared, target_on_type
 from vpa_cli.report.model import Blocker, NodeEstimate, NodeVerdict
 from vpa_cli.snapshot import also_decode, read_once
 from vpa_common.api.codec import decoder
@@ -31,7 +33,6 @@ from vpa_common.api.quantity import SIZED_RESOURCES, Amounts
 from vpa_common.api.vpa import ABSENT, INSTANCE_TYPE, UpdateMode
 from vpa_common.kube.cache import Cache
 from vpa_common.kube.resources import HPAS, Resource
-from vpa_common.sizing.groups import GroupIndex
 from vpa_common.sizing.sizer import held_by, requests_of
 from vpa_updater.state.cluster import ClusterView
 
@@ -91,6 +92,7 @@ class SchedulingReader:
 @dataclass(frozen=True)
 class Estimator:
     view: ClusterView
+    updaters: Updaters
     scheduling: Scheduling
     label: str
     prices: Prices | None = None
@@ -193,15 +195,14 @@ class Estimator:
                     yield Residents(copies, rules, needs, needs, True, scaler.key[1])
 
     def _woken(self, workload: WorkloadId, template: Pod) -> Compared:
-        """A pod of a workload that has none. If its VPA acts, the published target is what it will get."""
+        """A pod of a workload that has none. If its VPA acts, it has the size that the webhook will give."""
         index = self.view.index
         vpa = next(iter(index.vpas_of(index.owners(workload), template.labels)), None)
-        if not (vpa and vpa.spec.mode is not UpdateMode.OFF and vpa.status.recommendation):
+        if vpa is None or vpa.spec.mode is UpdateMode.OFF:
             return _unsized(template)
-        published = GroupIndex.of({None: vpa.status.recommendation.container_recommendations})
-        size = at_targets(template, published.advise(template, ()), vpa.spec)
+        size = NewPods(self.updaters.state_for(vpa), vpa).at_admission(template)
         return _unsized(template)._replace(
-            vpa=vpa, right_sized=size, right_sized_replacement=requests_of(template, size)
+            vpa=vpa, right_sized=size.settled, right_sized_replacement=requests_of(template, size.starting)
         )
 
     def _rules_of(self, each: Compared) -> PodRules:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from vpa_cli.dry_run import Updaters
 from vpa_cli.nodes.estimate import Estimator, SchedulingReader
 from vpa_cli.observing import fill, new_view
 from vpa_cli.options import Where
@@ -24,7 +25,8 @@ async def estimate_nodes(
         reader = await SchedulingReader.attach(view)
         await fill(view, needs_vpas=False)
         scheduling = await reader.read()
-    return Estimator(view, scheduling, pool_label, prices).estimate(list(_pods(view, comparisons)))
+        updaters = await Updaters.read(view)
+    return Estimator(view, updaters, scheduling, pool_label, prices).estimate(list(_pods(view, comparisons)))
 
 
 def _pods(view: ClusterView, comparisons: Sequence[Comparison]) -> Iterator[Compared]:

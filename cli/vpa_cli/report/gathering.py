@@ -106,7 +106,9 @@ async def gather(request: Request) -> Gathered:
             ],
         )
         if scheduling and request.pool_label:
-            estimator = Estimator(view, scheduling, request.pool_label, request.prices, request.types)
+            estimator = Estimator(
+                view, updaters, scheduling, request.pool_label, request.prices, request.types
+            )
             report.node_estimate = estimator.estimate(balances.pods)
         if request.as_mode:
             report.as_mode = str(request.as_mode)
