@@ -180,7 +180,8 @@ def bill(browser, tmp_path):
         replace(
             DAY,
             date=f"2026-03-{number:02}",
-            usage_seconds=0 if number == 20 else DAY.seconds,
+            seconds=86_400,
+            usage_seconds=0 if number == 20 else 86_400,
             pools=[LedgerPool(MARKUP, nodes := 12 if number < 15 else 8, Total(nodes * 4000, nodes * 2**34))],
         )
         for number in range(1, 31)
@@ -201,7 +202,7 @@ def test_the_first_screen_gives_nodes_and_money_over_time_and_what_to_do_next(bi
     assert bill.texts("h2")[:2] == ["Nodes and money", "What to do next"]
     assert bill.texts(".answer") == [
         "Nodes went from 12 on 2026-03-01 to 8 on 2026-03-30, which costs 700.80 a month less.",
-        "On the latest day, requests averaged 10.00 cores below and 20.00Gi below their original size, "
+        "On 2026-03-30, requests averaged 10.00 cores below and 20.00Gi below their original size, "
         "a saving of 365.00 a month.",
         "1 of 2 nodes can go now (175.20 a month).",
     ]

@@ -62,6 +62,32 @@ def test_any_number_of_namespaces_and_pools_fits_one_object_and_keeps_its_sums()
     assert (Totals.of(day).overall() == totals.overall()).all()
 
 
+def read(namespace, *days):
+    return LedgerReader(namespace, None).ledger(days, date(2026, 3, 1), date(2026, 3, 4))
+
+
+def test_past_the_bound_on_rows_a_namespaces_figures_are_true_or_a_gap():
+    totals = Totals(1, 1)
+    for number in range(1500):
+        totals.rows[f"team-{number % 60}", f"type-{number // 60}"] += 1 + number % 60
+        totals.pools[f"type-{number // 60}"] += 1
+    day = as_day(totals)
+    assert [read(f"team-{number}", day).days[0].requested["cpu"] for number in (0, 59)] == [25, 1500]
+    (whole,) = read("", day).days
+    assert sum(each.requested["cpu"] for each in whole.pools) == whole.requested["cpu"]
+    for number in range(1000):
+        totals.rows[f"large-{number}", "type-0"] += 10_000
+    assert read("team-0", as_day(totals)).days == []
+
+
+def test_part_of_a_day_is_not_compared_with_a_whole_one():
+    first, second = (replace(DAY, date=f"2026-03-0{number}", seconds=86_400) for number in (1, 2))
+    night = replace(DAY, date="2026-03-03", seconds=7 * 3600, pools=[replace(DAY.pools[0], nodes=2)])
+    change = read("", first, second, night).change
+    assert (change.first, change.last, change.nodes) == (first.date, second.date, 0)
+    assert read("", DAY, night).change.nodes == 0
+
+
 def test_gaps_are_not_zeros_and_recommenders_are_not_counted_twice():
     shard = replace(
         DAY, metadata=Metadata("b"), seconds=60, rows=[*DAY.rows, replace(DAY.rows[0], namespace="db")]

@@ -12,7 +12,15 @@ from vpa_cli.prices import HOURS_A_MONTH, Prices
 from vpa_cli.report.balances import added
 from vpa_cli.report.model import Day, DayShare, Ledger, LedgerChange, PoolDay
 from vpa_cli.snapshot import read_once
-from vpa_common.api.ledger import KEPT_DAYS, LedgerDay, LedgerPool, LedgerRow, Total, decode_ledger_day
+from vpa_common.api.ledger import (
+    KEPT_DAYS,
+    OTHERS,
+    LedgerDay,
+    LedgerPool,
+    LedgerRow,
+    Total,
+    decode_ledger_day,
+)
 from vpa_common.api.options import prometheus_duration
 from vpa_common.api.quantity import CPU, MEMORY, SIZED_RESOURCES, Amounts
 from vpa_common.kube.cache import Cache
@@ -20,6 +28,7 @@ from vpa_common.kube.client import Client
 from vpa_common.kube.resources import LEDGER_DAYS
 
 _Row = tuple[LedgerRow, bool]  # With whether its usage is known.
+_WHOLE_DAY_HOURS = 22
 
 
 def today() -> date:
@@ -56,12 +65,19 @@ class LedgerReader:
     def ledger(self, stored: Iterable[LedgerDay], first: date, last: date) -> Ledger:
         by_date = defaultdict(list)
         for each in stored:
-            if each.seconds:
+            if each.seconds and not self._may_hide_namespace(each):
                 by_date[each.date].append(each)
         dates = [(first + timedelta(number)).isoformat() for number in range((last - first).days + 1)]
         days = [self._day(each, by_date[each]) for each in dates if each in by_date]
         gaps = [each for each in dates if each not in by_date]
-        return Ledger(dates[0], dates[-1], days, gaps, _change(days[0], days[-1]) if days else None)
+        # Part of a day can't be compared with another day, since the load depends on the hour.
+        whole = [each for each in days if each.hours >= _WHOLE_DAY_HOURS] or days[-1:]
+        return Ledger(dates[0], dates[-1], days, gaps, _change(whole[0], whole[-1]) if days else None)
+
+    def _may_hide_namespace(self, day: LedgerDay) -> bool:
+        """The smallest namespaces of a very large cluster share one row."""
+        named = {row.namespace for row in day.rows}
+        return OTHERS in named and self.namespace not in ("", *named)
 
     def _day(self, when: str, stored: list[LedgerDay]) -> Day:
         """Of the recommenders that saw a namespace or the nodes, the one that saw the most hours counts."""
@@ -93,8 +109,14 @@ class LedgerReader:
             monthly_node_cost=round(sum(costs), 2) if pools and len(costs) == len(pools) else None,
             pool_label=with_nodes.pool_label,
             namespaces=[self._share(name, each) for name, each in sorted(by_namespace.items())],
-            pools=pools,
+            pools=pools + self._without_pool(by_pool, pools),
         )
+
+    def _without_pool(self, by_pool: Mapping[str, list[_Row]], pools: Sequence[PoolDay]) -> list[PoolDay]:
+        """The rows that lost their pool to the bound on rows."""
+        if OTHERS not in by_pool or any(each.pool == OTHERS for each in pools):
+            return []
+        return [PoolDay(OTHERS, 0, added([]), None, *_sums(by_pool[OTHERS]))]
 
     def _share(self, namespace: str, rows: Sequence[_Row]) -> DayShare:
         original, requested, used = _sums(rows)

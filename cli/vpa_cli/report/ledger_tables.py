@@ -20,13 +20,14 @@ def ledger_summary(ledger: Ledger) -> list[str]:
     """The saved requests, beside the change in nodes."""
     if (change := ledger.change) is None:
         return [NO_DAYS]
-    first, last = ledger.days[0], ledger.days[-1]
+    by_date = {day.date: day for day in ledger.days}
+    first, last = by_date[change.first], by_date[change.last]
     sentences = []
     if first.nodes is not None and last.nodes is not None:
         before, after = node_count(first.nodes), node_count(last.nodes)
         nodes = f"Nodes went from {before} on {first.date} to {after} on {last.date}"
         if first is last:
-            nodes = f"The ledger has one day so far, {last.date}, with {after} nodes"
+            nodes = f"There were {after} nodes on {last.date}, and there is no other whole day to compare"
         if cost := change.monthly_node_cost:
             nodes += f", which costs {abs(cost):,.2f} a month {'less' if cost < 0 else 'more'}"
         sentences.append(f"{nodes}.")
@@ -35,7 +36,7 @@ def ledger_summary(ledger: Ledger) -> list[str]:
         for name, amount in change.saved.items()
     )
     worth = "" if change.monthly_saved is None else f", a saving of {change.monthly_saved:,.2f} a month"
-    sentences.append(f"On the latest day, requests averaged {saved} their original size{worth}.")
+    sentences.append(f"On {last.date}, requests averaged {saved} their original size{worth}.")
     return sentences
 
 

@@ -226,7 +226,7 @@ class Day(Record):
 
 
 class LedgerChange(Record):
-    """What is saved on the last day, and how the nodes have changed since the first."""
+    """What is saved on the last whole day, and how the nodes have changed since the first."""
 
     first: str
     last: str

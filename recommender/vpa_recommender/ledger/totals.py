@@ -73,9 +73,7 @@ class Totals:
         pools = _merged(self.pools, lambda name: name if name in kept_pools else OTHERS)
         rows = _merged(self.rows, lambda key: key if key[1] in kept_pools else (key[0], OTHERS))
         if len(rows) > MOST_ROWS:
-            largest = sorted(rows, key=lambda key: -rows[key][2] - rows[key][3] / _BYTES_A_MILLICORE)
-            kept_rows = set(largest[: MOST_ROWS - MOST_POOLS])
-            rows = _merged(rows, lambda key: key if key in kept_rows else (OTHERS, key[1]))
+            rows = _fewer_rows(rows)
         seconds, with_usage = self.seconds, self.usage_seconds or 1
         return LedgerDay(
             metadata,
@@ -98,6 +96,18 @@ class Totals:
                 for name, pool in sorted(pools.items())
             ],
         )
+
+
+def _fewer_rows(rows: dict[tuple[str, str], Floats]) -> dict[tuple[str, str], Floats]:
+    """Small rows lose their pool first, so that each namespace's sum stays true for as long as it can."""
+    by_namespace = _merged(rows, lambda key: (key[0], OTHERS))
+    named = {key[0] for key in _largest_first(by_namespace)[: MOST_ROWS - 1]} - {OTHERS}
+    kept = set([key for key in _largest_first(rows) if key[0] in named][: MOST_ROWS - 1 - len(named)])
+    return _merged(rows, lambda key: key if key in kept else (key[0] if key[0] in named else OTHERS, OTHERS))
+
+
+def _largest_first(rows: dict[K, Floats]) -> list[K]:
+    return sorted(rows, key=lambda key: -rows[key][2] - rows[key][3] / _BYTES_A_MILLICORE)
 
 
 def _merged(parts: dict[K, Floats], new_key: Callable[[K], K]) -> dict[K, Floats]:
