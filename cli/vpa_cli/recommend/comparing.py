@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -161,13 +162,12 @@ def compare(
 
 
 def _has_a_leader(uses: Uses) -> bool:
-    """One busy pod among idle ones looks like a primary, whose load may move to a small standby."""
+    """Pods that are far busier than the rest look like primaries, whose load may move to a small standby."""
     for resource in SIZED_RESOURCES:
         by_pod = Counter[str]()
         for (pod, _, name), amount in uses.items():
             by_pod[pod] += int(amount) if name == resource else 0
-        first, second, *_ = (*sorted(by_pod.values(), reverse=True), 0, 0)
-        if len(by_pod) > 1 and first > _FAR * second:
+        if any(more > _FAR * less for less, more in pairwise(sorted(by_pod.values()))):
             return True
     return False
 

@@ -81,7 +81,7 @@ def _print_scopes(comparison: Comparison, prices: Prices | None) -> None:
     headers += [*(["SAVED A MONTH"] if prices else []), "PODS SHORT", ""]
     print_table(headers, rows, right=range(1, len(headers) - 1), indent=2)
     if comparison.has_a_leader:
-        say("  One pod is far busier than the rest, as a primary is. After a failover its load would meet a")
+        say("  Some pods are far busier than others, as a primary is. After a failover its load would meet a")
         say("  small pod, so the ordinal scope is not suggested. Use it only if that role can never move.")
     if unjudged := pods - comparison.judged_pods:
         say(f"  There is no history for the node or ordinal of {counted(unjudged, 'pod')}.")
