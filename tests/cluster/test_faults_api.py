@@ -242,6 +242,13 @@ def test_a_sample_from_the_future_neither_outweighs_nor_blocks_those_after_it(sc
     wait_for(lambda: scene.target()["cpu"] == 1168 and scene.target()["memory"] > 2048 * MI, "the new usage")
 
 
+def test_a_new_container_is_sampled_though_its_nodes_clock_is_ahead(scene):
+    scene.lab.kubelets.set_start_time(scene.namespace, -3600)
+    scene.lab.metrics.set_timestamp(scene.namespace, datetime.now(UTC) + timedelta(minutes=70))
+    watched(scene)
+    assert scene.target()["cpu"] >= 200
+
+
 def test_a_silent_watch_is_noticed_and_replaced(hushed):
     scene = hushed.scene
     scene.workload(name="late")

@@ -56,6 +56,14 @@ def evict(backoff, victim, pods, now):
     )
 
 
+def test_overdue_replacements_hold_up_their_own_namespace_and_hardly_any_other():
+    replacements = Replacements(interval=60)
+    for vpa in "abcdef" * 2:
+        replacements.note_eviction(vpa, [], Decision(pod(vpa), Action.EVICT), now=100)
+    assert replacements.unconfirmed("other", since=0, overdue_before=100) == 12
+    assert [replacements.unconfirmed(each, 0, overdue_before=101) for each in ("default", "other")] == [6, 1]
+
+
 def test_the_pause_doubles_while_single_tries_come_back_unchanged_and_ends_with_a_good_one():
     backoff, stays, victim, now = Replacements(interval=60), pod("stays"), pod("first"), 0
     for pause in (1800, 3600):

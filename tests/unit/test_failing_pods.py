@@ -7,6 +7,7 @@ import pytest
 from tests.unit.workload import DAY, HOUR, LARGE, MODES, NEVER_OPEN, SCALED_LIMITS, SMALL, Workload
 from vpa_common.api.annotations import DO_NOT_DISRUPT
 from vpa_common.api.codec import format_time
+from vpa_common.api.record import Experiment
 from vpa_updater.decisions import Action
 
 DEFERRED = {"type": "PodResizePending", "reason": "Deferred"}
@@ -127,6 +128,37 @@ def test_a_pod_that_is_down_and_may_not_be_evicted_is_resized(obstacle):
             app.view.pdbs._store(json.dumps(budget).encode())
     app.crash_loop()
     assert app.run(1) == [Action.RESIZE] and app.sizes() == ["1Gi", "256Mi"]
+
+
+def test_two_budgets_do_not_keep_a_pending_pod():
+    app = Workload(LARGE, replicas=3)
+    for name in "ab":
+        budget = {"metadata": {"name": name, "namespace": "default"}, "spec": {"selector": {}}}
+        app.view.pdbs._store(json.dumps(budget).encode())
+    app.pods["web-0"]["status"]["phase"] = "Pending"
+    app.set_ready(False)
+    app.recommend(SMALL, "Recreate")
+    assert app.evicted() == ["web-0"]
+
+
+def test_a_kill_that_a_nodes_clock_puts_in_the_future_counts_from_now():
+    app = Workload(LARGE, {"memory": "2Gi"})
+    app.recommend(LARGE)
+    app.run()
+    app.crash("OOMKilled", seconds_ago=-60 * DAY)
+    app.run()
+    assert app.phase == "Recovering" and app.sizes("limits")[0] == "2458Mi"
+    app.run(after=DAY)
+    assert app.phase != "Recovering"
+
+
+def test_an_experiment_that_is_dated_in_the_future_still_ends():
+    app = shrunk("256Mi")
+    app.context().record.update(experiment=Experiment("it failed", app.now + 60 * DAY, pod="gone"))
+    app.run()
+    assert app.phase == "Experiment"
+    app.run(after=HOUR)
+    assert app.phase != "Experiment"
 
 
 def test_a_pod_that_is_down_on_a_full_node_is_evicted_to_wait_for_room():

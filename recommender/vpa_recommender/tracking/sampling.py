@@ -60,7 +60,8 @@ class Sampler:
         places = _containers_in(usage, owners, records["container"])
         times = np.where(usage.times > now + CLOCK_SKEW_SECONDS, now, usage.times)[owners]
         # Rows have no UID, so one from before a container started may be an earlier pod's.
-        is_sampled = (places >= 0) & (times >= records["started"])
+        # Both times are by the node's clock.
+        is_sampled = (places >= 0) & (usage.times[owners] >= records["started"])
         places = places[is_sampled]
         cpu = usage.cpu[places]
         # A container that runs has a working set, so a zero there is a source's word for no data.

@@ -11,7 +11,9 @@ from vpa_updater.state.context import VpaContext
 class PodDisruptionBudgets(Guard):
     def check(self, decision: Decision, context: VpaContext) -> Why | None:
         pod, view = decision.pod, self.state.view
-        if decision.action is Action.EVICT and len(budgets := list(view.pdbs_of(pod))) > 1:
+        # The eviction API asks no budget about a Pending pod.
+        meets_budgets = decision.action is Action.EVICT and pod.phase != "Pending"
+        if meets_budgets and len(budgets := list(view.pdbs_of(pod))) > 1:
             names = " and ".join(sorted(each.key[1] for each in budgets))
             message = (
                 f"PodDisruptionBudgets {names} all cover it, and Kubernetes evicts no pod that has several"

@@ -33,9 +33,8 @@ class SlowStart(Guard):
             return None
         replacements = self.state.replacements
         since = context.now - self.state.settings.disruption_seconds
-        awaited = replacements.unconfirmed(
-            since, context.now - max(5 * self.state.settings.updater_interval, 10)
-        )
+        overdue_before = context.now - max(5 * self.state.settings.updater_interval, 10)
+        awaited = replacements.unconfirmed(decision.pod.namespace, since, overdue_before)
         trusted = 0 if replacements.wasted else replacements.confirmed - self._confirmed_before[0]
         if awaited + replacements.wasted < _UNPROVEN_EVICTIONS + trusted:
             return None

@@ -11,6 +11,8 @@ This module only begins and judges an experiment. The plan's rule `rollback` set
 import math
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from vpa_common.api.pod import Pod
 from vpa_common.api.quantity import MEMORY
 from vpa_common.api.record import Counts, Experiment, Rollback, Sizes
@@ -34,6 +36,9 @@ class Experiments:
         """`ended` holds the pods that ran to completion, or died, since the last review."""
         summary, spec = context.record.summary, context.vpa.spec
         experiment = summary.experiment
+        if experiment and experiment.since > context.now:  # A clock was ahead, and the wait would not end.
+            experiment = replace(experiment, since=int(context.now))
+            context.record.update(experiment=experiment)
         if experiment and experiment.was_refused:
             return
         if "Rollback" in spec.update_policy.disabled_safeguards or context.mode is UpdateMode.OFF:

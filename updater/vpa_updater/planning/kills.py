@@ -13,11 +13,15 @@ from vpa_updater.state.pod_changes import SeenExit
 
 
 def own_kills(exits: Iterable[SeenExit], context: VpaContext) -> list[Kill]:
-    """Not one that is old, or in a container that we don't size, or for the node's sake."""
+    """Not one that is old, or in a container that we don't size, or for the node's sake.
+
+    If a node's clock is ahead, we date a kill by when we saw it. One that we did not see may be of any age.
+    """
     return [
-        Kill(pod, ended.container, ended.finished, is_witnessed)
+        Kill(pod, ended.container, min(ended.finished, context.now), is_witnessed)
         for pod, ended, is_witnessed in exits
         if context.now - ended.finished <= FRESH_SECONDS
+        and (is_witnessed or ended.finished <= context.now)
         and MEMORY in context.vpa.spec.policy_for(ended.container).resources
         and context.governs(pod)
         and was_short_of_memory(pod, ended, context)

@@ -19,6 +19,7 @@ _FORGET_SECONDS = 24 * 3600
 class _Awaited:
     """The evictions of one VPA whose outcome we have yet to see."""
 
+    namespace: str
     known_pods: set[str]
     touched_at: float = 0.0
     count: int = 0
@@ -42,7 +43,7 @@ class Replacements:
 
     def note_eviction(self, vpa_uid: str, pods: Sequence[Pod], decision: Decision, now: float) -> None:
         if (awaited := self._awaited.get(vpa_uid)) is None:
-            awaited = self._awaited[vpa_uid] = _Awaited({pod.uid for pod in pods})
+            awaited = self._awaited[vpa_uid] = _Awaited(decision.pod.namespace, {pod.uid for pod in pods})
         awaited.count += 1
         awaited.touched_at = now
         awaited.is_emergency |= decision.urgency is Urgency.EMERGENCY
@@ -74,13 +75,19 @@ class Replacements:
             if awaited.count <= 0:
                 del self._awaited[vpa_uid]
 
-    def unconfirmed(self, since: float, overdue_before: float) -> int:
+    def unconfirmed(self, namespace: str, since: float, overdue_before: float) -> int:
         """Evictions in the whole cluster, from that time on, whose replacements have not been seen.
 
-        A workload whose pods are overdue has a problem of its own, such as a quota, and counts as one.
+        Pods that are overdue point to a problem of their own, such as a quota. Seen from `namespace`, they
+        count as one for each of its workloads, and as one for each other namespace.
         """
-        recent = (each for each in self._awaited.values() if each.touched_at >= since)
-        return sum(each.count if each.touched_at >= overdue_before else min(each.count, 1) for each in recent)
+        recent = {uid: each for uid, each in self._awaited.items() if each.count and each.touched_at >= since}
+        overdue = {
+            uid if each.namespace == namespace else each.namespace
+            for uid, each in recent.items()
+            if each.touched_at < overdue_before
+        }
+        return len(overdue) + sum(each.count for each in recent.values() if each.touched_at >= overdue_before)
 
     def why_paused(self, vpa_uid: str, now: float) -> Why | None:
         awaited = self._awaited.get(vpa_uid)
