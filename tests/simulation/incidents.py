@@ -76,20 +76,22 @@ async def a_vpa_is_off_until_its_initial_delay_has_passed():
     world.nodes.add(NODE.cpu, NODE.memory)
     app = App("web", Program(cpu=500), Size(100, 1024 * MI), replicas=2)
     install(world, [app])
-    world.store.create(merged(app.vpa(), {"spec": {"updatePolicy": {"initialDelaySeconds": 2 * HOUR}}}))
+    older = {"metadata": {"name": "older"}, "spec": {"updatePolicy": {"updateMode": "Off"}}}
+    for changes in (older, {"spec": {"updatePolicy": {"initialDelaySeconds": 2 * HOUR}}}):
+        world.store.create(merged(app.vpa(), changes))
     web = world.cluster.workloads[app.key]
 
-    def is_delayed():
+    def holds():
         conditions = world.store.get("verticalpodautoscalers", app.key)["status"]["conditions"]
-        return any(each["type"] == "InitialDelayActive" for each in conditions)
+        return {"InitialDelayActive", "Superseded"} & {each["type"] for each in conditions}
 
     async with Services(world).running():
         await world.run(HOUR)
         world.pods.delete(web.live[0], "deleted by hand")
         await world.run(55 * MINUTE)
-        assert is_delayed() and [pod.applied.cpu for pod in web.live] == [100] * 2
+        assert "InitialDelayActive" in holds() and [pod.applied.cpu for pod in web.live] == [100] * 2
         await world.run(15 * MINUTE)
-        assert not is_delayed() and all(pod.applied.cpu > 500 for pod in web.live)
+        assert not holds() and all(pod.applied.cpu > 500 for pod in web.live)
 
 
 async def an_agent_that_grew_first_gives_room_back():

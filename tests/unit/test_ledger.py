@@ -75,6 +75,9 @@ def test_past_the_bound_on_rows_a_namespaces_figures_are_true_or_a_gap():
     assert [read(f"team-{number}", day).days[0].requested["cpu"] for number in (0, 59)] == [25, 1500]
     (whole,) = read("", day).days
     assert sum(each.requested["cpu"] for each in whole.pools) == whole.requested["cpu"]
+    later = Totals.of(day)
+    later.add(totals)
+    assert as_day(later).rows == day.rows
     for number in range(1000):
         totals.rows[f"large-{number}", "type-0"] += 10_000
     assert read("team-0", as_day(totals)).days == []

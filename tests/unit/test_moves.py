@@ -71,4 +71,13 @@ def test_no_pod_is_moved_for_a_resize_that_a_guard_would_refuse():
     cluster.recommend("web", "2600m", min_replicas=2)
     assert cluster.evicted_by_minute(40) == {}
     cluster.recommend("web", "2600m")
-    assert cluster.evicted_by_minute(2) == {"medium": 1}
+    assert cluster.evicted_by_minute(40) == {"medium": 31}
+
+
+def test_no_pod_is_moved_for_a_min_allowed_that_the_node_could_never_meet():
+    cluster = FullNode()
+    cluster.put_sized("web", {"cpu": "2"}, {"cpu": "3500m"})
+    policy = {"containerName": "main", "minAllowed": {"cpu": "6"}, "controlledValues": "RequestsOnly"}
+    entry = builders.entry({"cpu": "6"}) | {"uncappedTarget": {"cpu": "500m"}}
+    cluster.put_vpa(entry, policies=[policy], mode="InPlaceOrRecreate")
+    assert cluster.evicted_by_minute(40) == {}

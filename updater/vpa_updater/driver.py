@@ -103,9 +103,7 @@ class Driver:
                 claims.setdefault(candidate.pod.uid, []).append((method, candidate))
         for of_pod in claims.values():
             decision = self._first_proposal(context, of_pod)
-            growth = self.state.full_nodes.resize_wanted(decision.pod)
-            if growth and self._objection(growth, context):
-                self.state.full_nodes.note_held(decision.pod)
+            self.state.full_nodes.count_allowed(lambda resize: not self._objection(resize, context))
             if any(why.reason is Reason.NodeShare for why in decision.whys):
                 self.state.nodes_at_share[decision.pod.node_name] = context.now
             yield decision

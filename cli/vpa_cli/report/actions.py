@@ -10,6 +10,7 @@ from vpa_cli.report.model import Action, Balance, Blocker, NodeEstimate, Sized, 
 from vpa_cli.units import both_amounts, counted, listed
 from vpa_common.api.hpa_status import HpaCase
 from vpa_common.api.quantity import CPU, SIZED_RESOURCES, Amounts
+from vpa_common.sizing.reasons import Reason
 
 MOST_ACTIONS = 10
 _MOST_BLOCKERS = 2
@@ -57,7 +58,7 @@ def _for_sized(workload: Sized) -> Iterator[_Ranked]:
     if finding := next((text for name, text in _FAULTS.items() if name in workload.conditions), None):
         yield _Ranked(True, weight(balance.requested), finding, f"See what happened: vpa explain {vpa}")
     yield from _for_hpa(workload)
-    if workload.mode == "Off":
+    if workload.mode == "Off" and Reason.InitialDelayActive.name not in workload.conditions:
         advice = f"Try switching it on: vpa explain {vpa} --as-mode InPlaceOrRecreate"
     elif workload.mode == "Initial" and not workload.holds:
         advice = "Restart it, so that new pods get the target."

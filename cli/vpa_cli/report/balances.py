@@ -34,7 +34,7 @@ from vpa_updater.state.cluster import ClusterView
 _BYTES_A_MILLICORE = 4 * 2**30 / 1000
 # Stands in for the largest node when the user may not list Nodes.
 _LARGE_NODE = {CPU: 96_000, MEMORY: 768 * 2**30}
-_UPDATER_CONDITIONS = {each.name for each in UPDATER_CONDITIONS}
+_SHOWN_CONDITIONS = {each.name for each in (*UPDATER_CONDITIONS, Reason.InitialDelayActive)}
 
 
 class Compared(NamedTuple):
@@ -178,7 +178,7 @@ class Balances:
             fits_no_node=any(each.fits_no_node for each in pods),
             holds=Held.among(each.holds for each in pods),
             safety=safety_of(self._view, [vpa]),
-            conditions=[each.type for each in vpa.status.conditions if each.type in _UPDATER_CONDITIONS],
+            conditions=[each.type for each in vpa.status.conditions if each.type in _SHOWN_CONDITIONS],
             hpa=HpaSizing.of(vpa.hpa_status),
             ways_out=ways_out(self._updaters.state_for(vpa), vpa, [each.pod for each in pods], self._prices)
             if any(why.reason is Reason.StaysGuaranteed for each in pods for why in each.holds)

@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from vpa_cli.report.model import Day, Ledger
 from vpa_cli.report.tables import Cell, Number, Table, money_cell
 from vpa_cli.units import column_amount, counted
+from vpa_common.api.ledger import MOST_ROWS
 from vpa_common.api.quantity import CPU, SIZED_RESOURCES, Amounts
 
-NO_DAYS = "The ledger has no day in this period. The recommender writes it, unless --ledger-interval is 0."
+NO_DAYS = (
+    "The ledger has no day in this period. The recommender writes it, unless --ledger-interval is 0. "
+    f"It names only the {MOST_ROWS - 1} largest namespaces."
+)
 _BAR_WIDTH = 20
 
 

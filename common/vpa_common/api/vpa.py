@@ -270,6 +270,11 @@ class Vpa(Wire):
         return self.metadata.key
 
     @property
+    def spec_version(self) -> tuple[str, int, UpdateMode]:
+        """For cache keys. The end of an initial delay changes the mode with no new generation."""
+        return self.metadata.uid, self.metadata.generation, self.spec.mode
+
+    @property
     def target(self) -> WorkloadId:
         if (reference := self.spec.target_ref) is None:
             assert self.spec.pod_selector

@@ -152,4 +152,4 @@ class Recommendations:
 
 
 def _configuration(vpa: Vpa) -> object:
-    return vpa.metadata.uid, vpa.metadata.generation, vpa.metadata.annotations
+    return vpa.spec_version, vpa.metadata.annotations

@@ -102,7 +102,8 @@ def _fewer_rows(rows: dict[tuple[str, str], Floats]) -> dict[tuple[str, str], Fl
     """Small rows lose their pool first, so that each namespace's sum stays true for as long as it can."""
     by_namespace = _merged(rows, lambda key: (key[0], OTHERS))
     named = {key[0] for key in _largest_first(by_namespace)[: MOST_ROWS - 1]} - {OTHERS}
-    kept = set([key for key in _largest_first(rows) if key[0] in named][: MOST_ROWS - 1 - len(named)])
+    with_pool = [key for key in _largest_first(rows) if key[0] in named and key[1] != OTHERS]
+    kept = set(with_pool[: MOST_ROWS - 1 - len(named)])
     return _merged(rows, lambda key: key if key in kept else (key[0] if key[0] in named else OTHERS, OTHERS))
 
 

@@ -31,10 +31,6 @@ from vpa_recommender.tracking.tracker import Members
 from vpa_recommender.writing import for_each_vpa
 
 
-def _version(vpa: Vpa) -> tuple[str, int]:
-    return vpa.metadata.uid, vpa.metadata.generation
-
-
 class Statuses:
     def __init__(
         self,
@@ -46,7 +42,7 @@ class Statuses:
         per_vpa_config: bool,
     ) -> None:
         self._per_vpa_config = per_vpa_config
-        self._in_spec: dict[tuple[str, int], tuple[Why, ...]] = {}  # By the VPA's UID and generation.
+        self._in_spec: dict[object, tuple[Why, ...]] = {}  # By the version of a VPA's spec.
         self.metrics_problem: str | None = None
         self.near_memory_limit: Mapping[Key, list[NearLimit]] = {}
         self.nodes_short_of_memory: Mapping[Key, list[str]] = {}
@@ -61,7 +57,7 @@ class Statuses:
     async def update(self, vpas: Sequence[Vpa], members: Mapping[Key, Members]) -> None:
         reports: list[Report] = []
         self._quality.start_over()
-        self._in_spec = {_version(vpa): self._findings_in_spec(vpa) for vpa in vpas}
+        self._in_spec = {vpa.spec_version: self._findings_in_spec(vpa) for vpa in vpas}
         hpas = self._recommendations.hpas.index
 
         async def update_one(vpa: Vpa) -> None:
@@ -98,7 +94,7 @@ class Statuses:
         self._publisher.forget_deleted()
 
     def _findings_in_spec(self, vpa: Vpa) -> tuple[Why, ...]:
-        known = self._in_spec.get(_version(vpa))
+        known = self._in_spec.get(vpa.spec_version)
         return tuple(findings_in_spec(vpa, per_vpa_config=self._per_vpa_config)) if known is None else known
 
     def _conditions(
@@ -112,7 +108,7 @@ class Statuses:
             yield stated(PROVIDED, None)
         else:
             yield stated(PROVIDED, no_pods or why_nothing_is_recommended(vpa, pods, self.metrics_problem))
-        yield from map(warning, filter(None, (no_pods, *self._in_spec[_version(vpa)])))
+        yield from map(warning, filter(None, (no_pods, *self._in_spec[vpa.spec_version])))
         yield from map(warning, findings(vpa, pods, self._target_problem(vpa, pods), hpas))
 
     def _custom_target_problem(self, target: WorkloadId) -> str | None:

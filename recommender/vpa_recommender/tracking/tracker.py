@@ -260,8 +260,8 @@ class Tracker:
         custom = self._custom_vpas.get(controller.namespace, ())
         return (
             *owners,
-            *[(vpa.metadata.uid, vpa.metadata.generation) for vpa in vpas],
-            *[(vpa.metadata.uid, vpa.metadata.generation, selector) for vpa, selector in custom],
+            *[vpa.spec_version for vpa in vpas],
+            *[(vpa.spec_version, selector) for vpa, selector in custom],
             *[
                 (owner in self._cluster.scales.problems, owner in self._cluster.scales.found)
                 for owner in owners

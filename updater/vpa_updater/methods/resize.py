@@ -68,9 +68,10 @@ def note_lack_of_room(
     if not any(why.reason is Reason.NoRoom for why in sized.caps):
         return False
     pod, sizer = candidate.pod, context.sizer
-    quota = context.state.capacity.quota_for_resize(pod, sizer.rules)
-    wanted = sizer.running_pod(pod, advice, candidate.placement.fixed_node, quota).containers
-    if context.resize_obstacle(pod, wanted, follows_load=follows_load):
+    ceilings = context.state.capacity.quota_for_resize(pod, sizer.rules)
+    ceilings += context.state.fair_share.usage_ceilings(pod, candidate.advice, sizer.spec)
+    wanted = sizer.running_pod(pod, advice, candidate.placement.fixed_node, ceilings).containers
+    if wanted == sized.containers or context.resize_obstacle(pod, wanted, follows_load=follows_load):
         return False
     resize = Decision(pod, Action.RESIZE, (), wanted, pod.node_name, follows_load=follows_load)
     return context.state.full_nodes.note_wanted(resize, requests_of(pod, sized.containers))

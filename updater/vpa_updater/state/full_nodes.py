@@ -8,9 +8,11 @@ That may not help: guards may keep the pod, or the scheduler may put its replace
 it left. So a node's next choice is among the pods that want to grow, whose replacements don't fit there.
 """
 
+from collections.abc import Callable
+
 from vpa_common.api.node import Node
 from vpa_common.api.pod import Pod
-from vpa_common.api.quantity import CPU, SIZED_RESOURCES, Amounts
+from vpa_common.api.quantity import CPU, Amounts
 from vpa_common.sizing.sizer import USABLE_SHARE, free_on, held_by, requests_of
 from vpa_updater.decisions import Decision
 from vpa_updater.state.cluster import ClusterView
@@ -24,7 +26,7 @@ class FullNodes:
         self.chosen: dict[str, tuple[Pod, str]] = {}  # By UID, with the resource that its node lacks.
         # By node and resource, then by the pod's UID.
         self._wanted: dict[tuple[str, str], dict[str, int]] = {}
-        self._resizes: dict[str, Decision] = {}  # What each of those pods would get if there were room.
+        self._unchecked: list[tuple[Decision, Amounts]] = []  # Each with the growth that has no room.
         self._since: dict[tuple[str, str], float] = {}
         self._tried: dict[str, float] = {}  # When each pod was chosen, by UID.
         self._last_choice: dict[str, float] = {}  # By node.
@@ -35,34 +37,31 @@ class FullNodes:
         node, held, wanted = self._view.node(pod.node_name), held_by(pod), requests_of(pod, resize.containers)
         if node is None or any(wanted[each] > USABLE_SHARE * most for each, most in node.allocatable.items()):
             return False
-        for resource in node.allocatable:
-            if given[resource] < wanted[resource]:
-                growth = self._wanted.setdefault((node.name, resource), {})
-                growth[pod.uid] = wanted[resource] - held[resource]
-        self._resizes[pod.uid] = resize
+        growth = {each: wanted[each] - held[each] for each in node.allocatable if given[each] < wanted[each]}
+        self._unchecked.append((resize, growth))
         return True
 
-    def resize_wanted(self, pod: Pod) -> Decision | None:
-        return self._resizes.get(pod.uid)
-
-    def note_held(self, pod: Pod) -> None:
-        """The node's wait goes on, since many guards object only for a moment."""
-        for resource in SIZED_RESOURCES:
-            self._wanted.get((pod.node_name, resource), {}).pop(pod.uid, None)
+    def count_allowed(self, is_allowed: Callable[[Decision], bool]) -> None:
+        """Counts the growth that was just noted, if the guards would allow its resize."""
+        while self._unchecked:
+            resize, growth = self._unchecked.pop()
+            if is_allowed(resize):
+                for resource, amount in growth.items():
+                    self._wanted.setdefault((resize.node, resource), {})[resize.pod.uid] = amount
 
     def note_eviction(self, pod: Pod) -> None:
         self._since = {key: at for key, at in self._since.items() if key[0] != pod.node_name}
         self._wanted = {key: pods for key, pods in self._wanted.items() if key[0] != pod.node_name}
 
     def begin_pass(self, now: float) -> None:
-        wanted, self._wanted, self._resizes, self.chosen = self._wanted, {}, {}, {}
+        wanted, self._wanted, self.chosen = self._wanted, {}, {}
         self._since = {key: self._since.get(key, now) for key in wanted}
         self._tried = {uid: at for uid, at in self._tried.items() if now - at < self._wait / 2}
         self._last_choice = {name: at for name, at in self._last_choice.items() if now - at < 2 * self._wait}
         done = set()
         for (name, resource), growth in wanted.items():
             wait = self._wait * (1 if resource == CPU else _MEMORY_SHARE_OF_WAIT)
-            is_due = growth and name not in done and now - self._since[name, resource] >= wait
+            is_due = name not in done and now - self._since[name, resource] >= wait
             if is_due and (node := self._view.node(name)) and (pod := self._choose(node, resource, growth)):
                 self.chosen[pod.uid], self._tried[pod.uid] = (pod, resource), now
                 self._last_choice[name] = now
