@@ -57,7 +57,7 @@ def history(now):
 def make_workloads(lab):
     lab.create_namespace("shop")
     for node, size in NODES.items():
-        lab.add_node(node, labels={INSTANCE_TYPE: size, "pool": size})
+        lab.add_node(node, cpu="16", labels={INSTANCE_TYPE: size, "pool": size})
     for kind, name, replicas in (
         ("DaemonSet", "logs", 0),
         ("DaemonSet", "proxy", 0),
@@ -303,3 +303,25 @@ def test_a_mistake_gives_one_line_with_its_cause(world, argument, cause):
     printed = recommend(world, argument.format(closed=free_port()), code=1)
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert cause in printed.err and "sesame" not in printed.err
+
+
+def test_daemonsets_share_half_of_a_small_node_as_they_would_under_vpas(world):
+    def set_cores(cores):
+        path = f"/api/v1/nodes/{HOT_NODE}/status"
+        node = world.lab.api.request("GET", path)
+        before, node["status"]["allocatable"]["cpu"] = node["status"]["allocatable"]["cpu"], cores
+        world.lab.api.request(
+            "PUT", path, node | {"metadata": {"name": HOT_NODE, "labels": node["metadata"]["labels"]}}
+        )
+        return before
+
+    def agents_cpu(report):
+        agents = (each for each in report["workloads"] if each["kind"] == "DaemonSet")
+        return sum(each["candidates"][-1]["cpu_millicores"] for each in agents)
+
+    usual = set_cores("4")
+    try:
+        report = json.loads(recommend(world, "-o", "json").out)
+    finally:
+        set_cores(usual)
+    assert agents_cpu(report) == pytest.approx(18 * QUIET_CPU + 4 * BUSY_CPU + 2000, abs=2)

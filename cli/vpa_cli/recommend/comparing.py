@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,12 +16,15 @@ from vpa_cli.recommend.workloads import Workload
 from vpa_common.aggregation.settings import EstimatorSettings
 from vpa_common.api.annotations import original_containers
 from vpa_common.api.hpa_status import HpaStatus
+from vpa_common.api.node import Node
 from vpa_common.api.pod import Role
 from vpa_common.api.quantity import MEMORY, SIZED_RESOURCES, Amounts
 from vpa_common.api.vpa import HOSTNAME, INSTANCE_TYPE
 from vpa_common.api.vpa_decoding import decode_vpa
+from vpa_common.sizing.daemons import Daemon, wanted_on
 from vpa_common.sizing.groups import POD_LABEL_SCOPES, GroupIndex
 from vpa_common.sizing.plan.rules.default_floor import floored_target
+from vpa_common.sizing.record import Record
 from vpa_recommender.history.model import PodHistory
 
 ORDINAL = POD_LABEL_SCOPES[0]
@@ -90,6 +93,7 @@ class Comparison:
     has_usage: bool
     idle: list[Size]  # For a workload with no pod, the same for its template.
     has_a_leader: bool
+    published: Mapping[str, Published]  # By scope.
 
     def saving(self, candidate: Candidate, resource: str) -> int:
         """Negative if it reserves more than today's requests."""
@@ -136,6 +140,34 @@ def compare(
         )
         for scope in _scopes(workload, more_scopes, recommender.cluster.nodes.is_available)
     }
+    return _weigh(workload, published, recommender)
+
+
+def with_shared_nodes(comparisons: Sequence[Comparison], recommender: DryRecommender) -> list[Comparison]:
+    """DaemonSets share a part of each node, so they are sized again once all their targets are known."""
+    agents = {each.workload.id: each for each in comparisons if each.workload.id.kind == "DaemonSet"}
+    known: dict[str, list[Daemon]] = {}
+
+    def daemons_on(node: Node) -> list[Daemon]:
+        if node.name not in known:
+            known[node.name] = [with_target(each, node) for each in recommender.cluster.daemons_on(node)]
+        return known[node.name]
+
+    def with_target(daemon: Daemon, node: Node) -> Daemon:
+        agent, stored = agents.get(daemon.workload), recommender.cluster.workload(daemon.workload)
+        if not (agent and stored and stored.daemon_pod):
+            return daemon
+        own = agent.published[agent.suggested.scope]
+        return daemon._replace(wanted=wanted_on(node, stored.daemon_pod, own.vpa, own.groups, Record()))
+
+    sharing = replace(recommender, daemons_on=daemons_on)
+    return [
+        _weigh(each.workload, each.published, sharing) if each.workload.id in agents else each
+        for each in comparisons
+    ]
+
+
+def _weigh(workload: Workload, published: Mapping[str, Published], recommender: DryRecommender) -> Comparison:
     finest = published.get(_FINEST.get(workload.id.kind, "-"))
     margin = recommender.settings[EstimatorSettings].recommendation_margin_fraction
     uses = dict(_own_uses(finest, margin)) if finest else {}
@@ -157,7 +189,7 @@ def compare(
     has_a_leader = workload.id.kind == "StatefulSet" and _has_a_leader(uses)
     suggested = unscoped if has_a_leader else _pick(workload, candidates)
     return Comparison(
-        workload, span, today, candidates, suggested, judged, hpa, has_usage, idle, has_a_leader
+        workload, span, today, candidates, suggested, judged, hpa, has_usage, idle, has_a_leader, published
     )
 
 

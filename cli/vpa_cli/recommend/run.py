@@ -15,7 +15,7 @@ from vpa_cli.options import Format, Where
 from vpa_cli.output import print_data, print_json, print_yaml, progress, say, warn
 from vpa_cli.prices import Prices
 from vpa_cli.recommend import documents
-from vpa_cli.recommend.comparing import Comparison, compare
+from vpa_cli.recommend.comparing import Comparison, compare, with_shared_nodes
 from vpa_cli.recommend.manifests import container_policies, flags_left_out, free_name, manifest
 from vpa_cli.recommend.nodes import estimate_nodes
 from vpa_cli.recommend.sizing import DryRecommender
@@ -131,7 +131,7 @@ def _compare_all(
                     skipped[workload.id] = result
                 else:
                     comparisons.append(result)
-    return comparisons, skipped
+    return with_shared_nodes(comparisons, recommender), skipped
 
 
 def _compare_one(

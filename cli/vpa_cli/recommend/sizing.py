@@ -1,6 +1,6 @@
 """What the recommender would publish for a VPA, had it just started from this history."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,10 +11,12 @@ from vpa_common.aggregation.strategies import Estimators
 from vpa_common.aggregation.streams import SampleStreams
 from vpa_common.api.hpa import Hpa
 from vpa_common.api.hpa_status import HpaStatus
+from vpa_common.api.node import Node
 from vpa_common.api.pod import Containers, Pod, Role
 from vpa_common.api.vpa import Vpa
 from vpa_common.kube.cluster import RuledCluster
 from vpa_common.runtime.flags import Settings
+from vpa_common.sizing.daemons import Daemon
 from vpa_common.sizing.groups import Advice, GroupIndex, Scope, scopes_of
 from vpa_common.sizing.plan import next_plan
 from vpa_common.sizing.plan.inputs import Inputs, Situation
@@ -44,6 +46,7 @@ class DryRecommender:
     cluster: RuledCluster
     settings: Settings
     now: float
+    daemons_on: Callable[[Node], Sequence[Daemon]] = lambda _: ()
 
     def seeded(self, vpa: Vpa, past: Sequence[PodHistory]) -> tuple[AggregateStore, Retention]:
         """A store that holds just this history, in each of the VPA's tiers."""
@@ -92,9 +95,8 @@ class DryRecommender:
     def new_pod(self, vpa: Vpa, pod: Pod, scopes: tuple[Scope, ...], advice: Advice) -> Containers:
         """What the webhook would give such a pod, once the VPA has learnt."""
         inputs = Inputs.of(Situation(vpa), Record(), pod, scopes, advice)
-        sizer = Sizer(
-            vpa.spec, self.cluster.rules(pod.namespace), self.cluster.nodes.objects.values(), SizingSettings()
-        )
+        rules, nodes = self.cluster.rules(pod.namespace), self.cluster.nodes.objects.values()
+        sizer = Sizer(vpa.spec, rules, nodes, SizingSettings(), daemons_on=self.daemons_on)
         node = self.cluster.node(pod.pinned_node)
         return sizer.new_pod(pod, next_plan(inputs, self.now).for_new_pod, node, ()).settled
 

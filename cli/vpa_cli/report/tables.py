@@ -93,8 +93,10 @@ def workload_table(report: Report) -> Table:
     headers += [each for name in ("CPU", "Memory") for each in (name, "Target", "Over", "Under", "% over")]
     remarks = ["CPU (cores) and memory are requests. Over and under add up each pod's gap from its target."]
     if report.prices:
-        headers.append("Saving")
-        remarks.append(f"The saving is what is left to save, in a month of {HOURS_A_MONTH} hours.")
+        headers.append("Gap a month")
+        remarks.append(
+            f"The gap is over less under, for {HOURS_A_MONTH} hours. Pods that are held save less."
+        )
     rows = [
         [*name_cells(report, each), _mode(each), *_left_to_save(each.balance)] for each in report.workloads
     ]
@@ -206,7 +208,7 @@ def subtotal_table(report: Report) -> Table:
             found += [_amount(resource, now), percent(before - now, before)]
             found.append(percent(balance.over[resource], now))
         if report.prices:
-            found += [money_cell(balance.monthly_saved), money_cell(balance.monthly_saving)]
+            found += [money_cell(balance.monthly_saved), money_cell(balance.monthly_saving_applicable)]
         return found
 
     headers = [report.group_by or "Namespace", "Workloads", "Pods"]
