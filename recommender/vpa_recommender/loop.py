@@ -141,7 +141,7 @@ class Recommender:
                     await self._sample()
                     self._nodes.observe()
                     self._count_ooms()
-                    await self._pressure.observe(vpas)
+                    await self._pressure.observe(vpas, self.cluster.resize_support)
                 with timed("UpdateVPAs"):
                     await self._update_statuses(served)
                 with timed("MaintainCheckpoints"):

@@ -15,6 +15,8 @@ from vpa_common.aggregation.strategies import Estimators
 from vpa_common.aggregation.streams import SampleStreams
 from vpa_common.api.meta import WorkloadId
 from vpa_common.api.record import Phase
+from vpa_common.api.unused import unapplied_strategy, unused_settings
+from vpa_common.sizing.resizing import ResizeSupport
 from vpa_updater.decisions import Action
 
 KEY = AggregateKey(WorkloadId("default", "apps", "Deployment", "web"), "main", ())
@@ -99,14 +101,72 @@ def test_stored_state_still_opens():
 
 
 @pytest.mark.parametrize("policy", [None, SCALED_LIMITS])
-def test_the_request_falls_in_place_but_the_limit_never_does(policy):
+def test_the_request_falls_in_place_but_the_limit_covers_the_peak(policy):
     app = Workload({"memory": "1Gi"}, {"memory": "2Gi"})
-    for target, peak in (("1700Mi", "1536Mi"), ("400Mi", "1536Mi"), ("300Mi", "280Mi")):
+    steps = ("1700Mi", "1536Mi", "3400Mi"), ("400Mi", "1536Mi", "3Gi"), ("300Mi", "280Mi", "2Gi")
+    for target, peak, new_limit in steps:
         app.recommend({"memory": target}, peak=peak, policy=policy, strategy="Dense")
         assert app.run() == [Action.RESIZE] * 2
         assert {*app.sizes(), app.new_size()} == {target}
-        assert {*app.sizes("limits"), app.new_size("limits")} == {"3400Mi"}
-    assert app.phase is Phase.SETTLED and "DenseNotApplied" not in app.whys
+        assert (app.sizes("limits"), app.new_size("limits")) == (["3400Mi"] * 2, new_limit)
+    assert "DenseNotApplied" not in app.whys
+
+
+@pytest.mark.parametrize(
+    ("restarts", "phase"), [("NotRequired", Phase.SETTLED), ("RestartContainer", Phase.TRIAL)]
+)
+def test_a_fall_is_on_trial_only_if_it_does_not_follow_usage(restarts, phase):
+    policy = {"resizePolicy": [{"resourceName": "memory", "restartPolicy": restarts}]}
+    app = Workload({"memory": "1Gi"}, {"memory": "2Gi"}, container=policy)
+    for target in ("1Gi", "400Mi"):
+        app.recommend({"memory": target}, peak="900Mi", strategy="Dense")
+        app.run()
+    assert app.phase is phase
+
+
+def test_a_limit_ranges_ratio_raises_the_request_and_does_not_lower_the_limit():
+    app = Workload({"memory": "1Gi"}, {"memory": "2Gi"})
+    app.put_limit_range(maxLimitRequestRatio={"memory": "4"})
+    app.recommend({"memory": "400Mi"}, peak="3000Mi", strategy="Dense")
+    app.run()
+    assert (app.new_size(), app.new_size("limits")) == ("1500Mi", "6000Mi")
+
+
+def test_a_pod_that_its_node_keeps_killing_gets_its_peak():
+    app = Workload({"memory": "550Mi"}, {"memory": "8Gi"})
+    entry = builders.entry({"memory": "550Mi"}) | {"peakMemory": "3000Mi"}
+    status = {"nodesShortOfMemory": ["a"], "recommendation": {"containerRecommendations": [entry]}}
+    app.recommend({"memory": "550Mi"}, strategy="Dense", status=status)
+    app.crash_loop("OOMKilled")
+    app.run()
+    assert app.sizes() == ["3000Mi", "550Mi"]
+
+
+def test_a_burst_for_which_a_node_evicted_the_pod_raises_the_target():
+    usage = Usage(64)
+    usage.use(500, 12 * HOUR)
+    usage.streams.note_burst(usage.pods[0], 3000 * MI)
+    assert usage.target() == usage.use(500, HOUR) == pytest.approx(3300, abs=1)
+
+
+def test_pods_that_are_never_resized_get_steadys_memory():
+    usage, selected = Usage(1024), {"targetRef": None, "podSelector": {"matchLabels": {"app": "web"}}}
+    assert usage.after_a_burst(**selected) == usage.target("Steady") > 3000
+    assert "podSelector" in unapplied_strategy(
+        builders.vpa(strategy="Dense", mode="InPlace", **selected).spec
+    )
+    app = Workload({"memory": "1Gi"})
+    app.view.resize_support = ResizeSupport(is_served=False)
+    app.recommend({"memory": "1Gi"}, strategy="Dense")
+    app.run()
+    assert "can't resize pods" in app.whys["DenseNotApplied"]
+
+
+@pytest.mark.parametrize("name", ["targetMemoryPercentile", "upperBoundCPUPercentile"])
+def test_a_percentile_that_dense_does_not_use_gets_a_warning(name):
+    for strategy, warnings in (("Dense", 1), ("Steady", 0)):
+        vpa = builders.vpa(strategy=strategy, mode="InPlace", policies=[{"containerName": "*", name: 99}])
+        assert len(list(unused_settings(vpa.spec))) == warnings
 
 
 @pytest.mark.parametrize(

@@ -117,6 +117,10 @@ class SampleStreams:
         self._raise_peaks(np.array([stream]), np.array([bumped]), np.array([at], np.float64))
         return bumped
 
+    def note_burst(self, stream: int, used: float) -> None:
+        """Memory that the kubelet measured between two samples. A request that follows usage must see it."""
+        self.latest_memory[stream] = max(float(self.latest_memory[stream]), used)
+
     def cpu_demand(self, streams: Ints) -> tuple[Floats, Floats]:
         """What each would have used at its latest sample had it never waited, and that sample's time."""
         return self.latest_cpu[streams] / (1 - self.cpu_waiting[streams]), self._cpu_seen[streams]

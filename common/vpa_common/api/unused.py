@@ -10,7 +10,7 @@ from vpa_common.api.container_policy import NO_POLICY, ContainerPolicy
 from vpa_common.api.percentiles import NO_SHARES, Percentiles, percentile_fields
 from vpa_common.api.quantity import CPU, MEMORY, SIZED_RESOURCES
 from vpa_common.api.slips import BOUNDS, label_of, settings_of
-from vpa_common.api.vpa import ResourceTuning, UpdateMode, VpaSpec
+from vpa_common.api.vpa import ResourceTuning, Strategy, UpdateMode, VpaSpec
 
 # Only the recommender applies these, and only with the gate PerVPAConfig.
 _GATED = (
@@ -37,6 +37,7 @@ def unused_settings(spec: VpaSpec) -> Iterator[str]:
         is_sized = any(resource in each.resources for each in policies)
         if getattr(spec.tuning, resource) != ResourceTuning() and not is_sized:
             yield f"tuning.{resource} has no effect, since no container's {resource} is controlled"
+    yield from _percentiles_beside_strategy(spec)
     updating = spec.update_policy
     if not all(each.resources for each in updating.eviction_requirements):
         yield "evictionRequirements has an entry with no resources, which never holds, so no pod is updated"
@@ -64,6 +65,8 @@ def needing_per_vpa_config(spec: VpaSpec) -> Iterator[str]:
 def unapplied_strategy(spec: VpaSpec) -> str | None:
     if spec.strategy in (None, spec.strategy_in_force):
         return None
+    if spec.pod_selector:
+        return f"Pods under a podSelector are never resized, so this VPA acts as Steady, not {spec.strategy}."
     return (
         f"Mode {spec.mode} can't resize a running pod, so this VPA acts as Steady, not {spec.strategy}. "
         "Use InPlaceOrRecreate, or leave the strategy out."
@@ -84,6 +87,15 @@ def hidden_settings(spec: VpaSpec) -> Iterator[str]:
                 f"{label_of(policy)} replaces the one for '*', "
                 f"so that container does not get its {', '.join(hidden)}"
             )
+
+
+def _percentiles_beside_strategy(spec: VpaSpec) -> Iterator[str]:
+    strategy, policies = spec.strategy_in_force, spec.resource_policy.container_policies
+    if strategy.follows_load and any(any(each.shares(CPU)[::2]) for each in policies):
+        yield f"percentiles for cpu's bounds have no effect under {strategy}, which sets them itself"
+    has_own = spec.tuning.memory.percentile or any(each.shares(MEMORY) != NO_SHARES for each in policies)
+    if strategy is Strategy.DENSE and has_own:
+        yield "percentiles have no effect on memory that follows usage under Dense; use marginPercent"
 
 
 def _in_container_policy(policy: ContainerPolicy) -> Iterator[str]:

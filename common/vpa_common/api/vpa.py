@@ -214,8 +214,8 @@ class VpaSpec(Wire):
 
     @property
     def strategy_in_force(self) -> Strategy:
-        """Load is followed only in place."""
-        return self.strategy if self.strategy and self.mode.resizes else Strategy.STEADY
+        """Load is followed only in place, and the pods of a podSelector are never resized."""
+        return self.strategy if self.strategy and self.mode.resizes and self.target_ref else Strategy.STEADY
 
     @property
     def mode(self) -> UpdateMode:

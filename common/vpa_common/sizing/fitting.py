@@ -12,7 +12,14 @@ from vpa_common.api.quantity import CPU, MEBIBYTE, SIZED_RESOURCES, Amounts, for
 from vpa_common.api.vpa import VpaSpec
 from vpa_common.sizing.bounds import Bounds, bounded, why_held
 from vpa_common.sizing.cores import CORE, to_whole_cores
-from vpa_common.sizing.limits import Range, Ratio, stays_guaranteed, within_container_range, within_pod_range
+from vpa_common.sizing.limits import (
+    Range,
+    Ratio,
+    scale,
+    stays_guaranteed,
+    within_container_range,
+    within_pod_range,
+)
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_common.sizing.rules import Constraints
 from vpa_common.sizing.sizes import size_key
@@ -143,6 +150,7 @@ class ResourceFitter:
         requests = {}
         for name, amount in wanted.items():
             amount = self._bounded(name, "requests", amount, notes=True)
+            amount = max(amount, self._least_for_raised_limit(name))
             if 0 < (limit := self._fixed_limit(name)) < amount:
                 amount = self._whole(name, limit)
             if amount:
@@ -150,6 +158,20 @@ class ResourceFitter:
                 if self._limits_now[name] and self._spec.policy_for(name).moves_limit(self._resource):
                     self._bounded(name, "limits", self._usual_limit(name, amount), notes=True)
         return requests
+
+    def _least_for_raised_limit(self, name: str) -> int:
+        """A LimitRange's ratio would refuse a small request beside it, and then the limit would not rise."""
+        items, now = self._constraints.limit_ranges, self._limits_now[name]
+        if not (items and now) or (limit := self._bounded(name, "limits", now)) <= now:
+            return 0
+        ratios = (
+            each.max_limit_request_ratio.get(self._resource) for each in items if each.type == "Container"
+        )
+        least = max(
+            (scale(limit, each.milli, 1000, round_up=True) for each in ratios if each and each.milli),
+            default=0,
+        )
+        return -(-least // self._unit) * self._unit
 
     def greatest_request(self, name: str) -> int:
         """The limit that the request may not pass, or zero."""

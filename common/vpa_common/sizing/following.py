@@ -5,6 +5,7 @@ from vpa_common.api.quantity import CPU, MEMORY
 from vpa_common.api.vpa import Vpa
 from vpa_common.sizing.drift import Drift, Gap
 from vpa_common.sizing.groups import Advice
+from vpa_common.sizing.resizing import ResizeSupport
 
 
 def followed_gaps(drift: Drift, advice: Advice) -> tuple[Gap, ...]:
@@ -19,10 +20,12 @@ def followed_gaps(drift: Drift, advice: Advice) -> tuple[Gap, ...]:
     )
 
 
-def why_memory_cannot_follow(vpa: Vpa, pod: Pod, container: str) -> str | None:
+def why_memory_cannot_follow(vpa: Vpa, pod: Pod, container: str, support: ResizeSupport) -> str | None:
     """Under Dense a pod passes its request now and then, and the request changes several times a day."""
     if (qos := pod.spec.qos_class(pod.current)) != "Burstable":
         return f"its pod is {qos}, not Burstable"
+    if obstacle := support.obstacle(pod.spec, pod.current, pod.current):
+        return obstacle
     if any(each.name == container and MEMORY in each.restarts_on_resize for each in pod.current):
         return "each change of memory would restart it"
     hpa = vpa.hpa_status

@@ -55,8 +55,8 @@ class Reason(Enum):
         "Use `InPlaceOrRecreate`, or a `nodeSelector` on the scope's label.",
     )
     StrategyNotApplied = (
-        "The strategy follows load, but the mode can't resize a running pod. The VPA acts as `Steady`.",
-        "Use `InPlaceOrRecreate`.",
+        "The strategy follows load, but this VPA can't resize a running pod. It acts as `Steady`.",
+        "Use `InPlaceOrRecreate` and a `targetRef`.",
     )
     GroupsNotStored = (
         "The recommender can't write RecommendationSlices or GroupCheckpoints.",

@@ -163,6 +163,8 @@ class OomWatcher:
             return False  # Its memory window is closed.
         was_counted = False
         for stream in known.streams(kill.container):
+            if kill.ended is None:
+                self._streams.note_burst(stream, kill.base)
             if peak := self._streams.add_oom(stream, min(kill.at, now), kill.base, rules):
                 self._quality.observe_memory(self._streams.row[[stream]], np.array([peak]), is_oom=True)
                 was_counted = True

@@ -16,6 +16,7 @@ from vpa_common.kube.client import ApiError
 from vpa_common.runtime.loop import in_turns
 from vpa_common.sizing.following import why_memory_cannot_follow
 from vpa_common.sizing.kills import NEAR_LIMIT
+from vpa_common.sizing.resizing import ResizeSupport
 from vpa_recommender.sources.usage import UsageSource
 from vpa_recommender.tracking.tracker import Tracked, Tracker
 
@@ -51,7 +52,7 @@ class Pressure:
         self._margin = margin
         self._source = source
 
-    async def observe(self, vpas: Sequence[Vpa]) -> None:
+    async def observe(self, vpas: Sequence[Vpa], support: ResizeSupport) -> None:
         """Call it after the samples are in, and before estimating."""
         self.near_memory_limit = {}
         following = {vpa.key: vpa for vpa in vpas if vpa.spec.strategy_in_force.follows_load}
@@ -65,7 +66,7 @@ class Pressure:
             assert key
             vpa = following[key]
             if vpa.spec.strategy is Strategy.DENSE:
-                self._note_node_memory(known, vpa)
+                self._note_node_memory(known, vpa, support)
             if near := list(self._observe_pod(known, vpa.spec, waiting)):
                 self.near_memory_limit.setdefault(key, []).extend(near)
         for near in self.near_memory_limit.values():
@@ -73,13 +74,13 @@ class Pressure:
             near.sort(key=lambda each: (each.limit.value, each.pod_name, each.container_name))
             del near[MOST_NEAR_LIMIT:]
 
-    def _note_node_memory(self, known: Tracked, vpa: Vpa) -> None:
+    def _note_node_memory(self, known: Tracked, vpa: Vpa, support: ResizeSupport) -> None:
         """A node that we can't see counts as tiny, which keeps the request at the peak."""
         node = self._tracker.node_of(known)
         memory = node.allocatable.get(MEMORY, 1) if node else 1
         for container in known.pod.current:
             if own := known.streams(container.name):
-                may_follow = why_memory_cannot_follow(vpa, known.pod, container.name) is None
+                may_follow = why_memory_cannot_follow(vpa, known.pod, container.name, support) is None
                 self._streams.node_memory[np.array(own)] = memory if may_follow else 0
 
     def _observe_pod(self, known: Tracked, spec: VpaSpec, waiting: Waiting) -> Iterator[NearLimit]:

@@ -64,7 +64,8 @@ class CandidateFinder:
         def greatest(each: Pod) -> int:
             return greatest_memory_limit(view.node(each.node_name), view.rules(each.namespace))
 
-        news = News(pods, kills, settings.updater_interval, settings.oom_recovery_max_factor, greatest)
+        factor, support = settings.oom_recovery_max_factor, view.resize_support
+        news = News(pods, kills, settings.updater_interval, factor, greatest, support)
         plan = self._plans[_template_of(pod), scopes] = next_plan(self._inputs(pod, scopes), self.now, news)
         self._pods[plan.inputs.group] = pods
         if self.situation.vpa.hpa_status:

@@ -1,7 +1,7 @@
 """All that a plan is made from. A rule can read nothing else, so equal inputs give an equal plan."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from vpa_common.api.vpa import Vpa
 from vpa_common.sizing.groups import Advice, Scope
 from vpa_common.sizing.reasons import Why
 from vpa_common.sizing.record import Record
+from vpa_common.sizing.resizing import ResizeSupport
 from vpa_common.sizing.sizes import merged, settled_sizes, template_sizes
 
 
@@ -77,6 +78,7 @@ class News:
     interval: float
     ceiling_factor: float
     greatest_memory_limit: Callable[[Pod], int]  # By its node and LimitRanges; zero if neither says.
+    resize_support: ResizeSupport = field(default_factory=ResizeSupport)
 
     @cached_property
     def by_name(self) -> Mapping[str, Pod]:

@@ -1,4 +1,4 @@
-"""A pod that its node keeps killing for using more than it requests gets the recommended request at once.
+"""A pod that its node keeps killing for using more than it requests gets a request for its peak at once.
 
 A higher limit would not help such a pod. The request is what reserves its memory, or takes it to a node that
 has enough. One kill is left to the usual update, since the pod may have met a neighbour's spike.
@@ -32,5 +32,5 @@ def apply(draft: Draft) -> None:
                 why = Why(
                     Reason.OomRecovery, f"{name} keeps being OOM-killed, and may need more than it requests"
                 )
-                target = {key: to_amounts(entry.target).get(MEMORY, 0)}
+                target = {key: max(to_amounts(entry.target).get(MEMORY, 0), entry.peak_memory.value)}
                 draft.at_least(target, why, push=Push.ANY_WAY, only={pod.uid})

@@ -8,7 +8,8 @@ from vpa_common.api.quantity import MEMORY
 from vpa_common.api.record import Phase, Trial
 from vpa_common.api.vpa import Strategy, UpdateMode
 from vpa_common.sizing.plan.draft import Draft
-from vpa_common.sizing.sizes import merged, sizes_of, with_template_lowered
+from vpa_common.sizing.plan.rules.dense_limits import why_not_followed
+from vpa_common.sizing.sizes import merged, size_key, sizes_of, with_template_lowered
 
 _SHORTEST_SECONDS = 24 * 3600
 _NOTABLE_FALL = 0.9
@@ -35,6 +36,8 @@ def _has_fallen(draft: Draft) -> bool:
     sizes = sizes_of(draft.fitted.containers)
     if draft.spec.strategy_in_force is Strategy.DENSE:
         # Its memory requests fall every day, under limits that stay. A trial of those would never end.
-        followed = draft.keys(["requests"], [MEMORY])
+        followed = [
+            size_key(each, "requests", MEMORY) for each in draft.names if not why_not_followed(draft, each)
+        ]
         sizes = {key: amount for key, amount in sizes.items() if key not in followed}
     return any(amount < _NOTABLE_FALL * draft.last.sizes.get(key, 0) for key, amount in sizes.items())
