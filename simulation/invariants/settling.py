@@ -1,15 +1,17 @@
-"""3. An hour after the last fault each pod has its plan or a reason, and no request turns round."""
+"""3. An hour after the last fault each pod has its plan or a reason, and neither sizes nor evictions loop."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from simulation.apps import App
 from simulation.clock import DAY, HOUR, MINUTE, now
 from simulation.invariants.invariant import Invariant, Run, Streaks
-from simulation.model.state import Pod, Workload, amount
+from simulation.model.state import Pod, Size, Workload, amount
 from simulation.model.store import Object
 
 _LOOK_SECONDS = 10 * MINUTE
 _TENTH = 0.1
+_MOST_EVICTIONS = 5  # For each replica in an hour. That leaves room for every step of an OOM recovery.
 _NOT_REASONS = {"RecommendationProvided", "LowConfidence", "HistoryLoaded", "OomRecovery", "PodsFailing"}
 _RESOURCES = ("cpu", "memory")
 # These faults change neither the load nor what the workload's owners ask for.
@@ -37,6 +39,16 @@ class Settles(Invariant):
         super().__init__(run)
         self._streaks = Streaks()
         self._courses: dict[tuple[str, str], Course] = {}
+        self._evictions: dict[str, list[float]] = defaultdict(list)
+        run.world.server.on_pod_write.append(self._on_pod_write)
+
+    def _on_pod_write(self, pod: Pod, before: Size | None, _: bool) -> None:
+        if before is None:
+            app = self.run.app_of(pod)
+            times = self._evictions[app.name] = [at for at in self._evictions[app.name] if now() - at < HOUR]
+            times.append(now())
+            if len(times) > _MOST_EVICTIONS * max(pod.workload.wanted, 1):
+                self.run.breach("eviction loop", app, f"{len(times)} of its pods were evicted in an hour")
 
     async def check(self, app: App, workload: Workload) -> None:
         if app.mode == "Initial" or app.kind == "CronJob":

@@ -51,6 +51,17 @@ def test_a_pod_that_fails_at_any_size_leaves_its_siblings_alone_and_nothing_is_r
     assert not {"Experiment", "RolledBack"} & app.whys.keys()
 
 
+def test_an_experiment_takes_nothing_away_from_the_failing_pod():
+    app = Workload(LARGE)
+    app.recommend(SMALL, "Recreate")
+    app.run(6)
+    first = next(iter(app.pods.values()))
+    first["spec"]["containers"][0]["resources"]["requests"]["memory"] = "1Gi"
+    app.crash_loop()
+    assert app.run(1) == [Action.EVICT]
+    assert (app.sizes(resource="cpu")[-1], app.sizes()[-1]) == ("1", "1Gi")
+
+
 def test_a_failure_that_comes_with_a_new_image_is_tried_too():
     app = shrunk("256Mi")
     app.run(after=3 * DAY)

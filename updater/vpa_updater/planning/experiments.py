@@ -15,10 +15,18 @@ from msgspec.structs import replace
 
 from vpa_common.api.pod import Pod
 from vpa_common.api.quantity import MEMORY
-from vpa_common.api.record import Counts, Experiment, Rollback, Sizes
+from vpa_common.api.record import Counts, Experiment, GroupPlan, Rollback, Sizes
 from vpa_common.api.vpa import UpdateMode
 from vpa_common.sizing.plan.inputs import own_group
-from vpa_common.sizing.sizes import below, describe_size, key_parts, settled_sizes, size_key, template_sizes
+from vpa_common.sizing.sizes import (
+    below,
+    describe_size,
+    key_parts,
+    merged,
+    settled_sizes,
+    size_key,
+    template_sizes,
+)
 from vpa_updater.state.context import State, VpaContext
 from vpa_updater.state.failures import failure_of, last_exit
 
@@ -78,11 +86,12 @@ class Experiments:
                 and all(rollback.sizes.get(key, 0) >= sizes[key] for key in sizes)
             ):
                 continue  # The rollback gives it that size anyway.
+            tried = _above_plan(pod, context) | sizes
             experiment = Experiment(
                 f"pod {pod.name} {failure.what} with {describe_size(min(sizes), has[min(sizes)])}",
                 int(context.now),
-                sizes,
-                {key: has[key] for key in sizes},
+                tried,
+                {key: has[key] for key in tried},
                 pod=pod.uid,
                 group=str(own_group(context.vpa, context.finder.scopes(pod)) or ""),
                 images=pod.spec.images,
@@ -127,12 +136,8 @@ def taken_from(pod: Pod, context: VpaContext) -> Sizes:
     """What the pod's last good size has more of, or else its template."""
     if pod.was_last_resized_by_hand:
         return {}
-    plan = context.record.plan(own_group(context.vpa, context.finder.scopes(pod))) or context.record.plan(
-        None
-    )
-    has, template = settled_sizes(pod), template_sizes(pod)
-    last_good = plan.trial.last_good if plan and plan.trial and plan.template == template else {}
-    for reference in (last_good, template):
+    has = settled_sizes(pod)
+    for reference in _good_sizes(pod, context):
         taken = {
             key: amount
             for key, amount in reference.items()
@@ -142,6 +147,24 @@ def taken_from(pod: Pod, context: VpaContext) -> Sizes:
         if taken:
             return taken
     return {}
+
+
+def _above_plan(pod: Pod, context: VpaContext) -> Sizes:
+    """Its replacement must keep this. Otherwise experiments on CPU and memory would take turns for good."""
+    has, good = settled_sizes(pod), merged(_good_sizes(pod, context))
+    kept = {key: min(has.get(key, 0), amount) for key, amount in good.items()}
+    return below(_plan_of(pod, context).sizes, kept)
+
+
+def _good_sizes(pod: Pod, context: VpaContext) -> tuple[Sizes, Sizes]:
+    """The last good size, if there is one, and the template's."""
+    plan, template = _plan_of(pod, context), template_sizes(pod)
+    return plan.trial.last_good if plan.trial and plan.template == template else {}, template
+
+
+def _plan_of(pod: Pod, context: VpaContext) -> GroupPlan:
+    record = context.record
+    return record.plan(own_group(context.vpa, context.finder.scopes(pod))) or record.plan(None) or GroupPlan()
 
 
 def end_experiment(experiment: Experiment, context: VpaContext, *, helped: bool) -> None:
