@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from vpa_cli.dry_run import Updaters
 from vpa_cli.errors import CliError
 from vpa_cli.labels import namespace_labels
@@ -209,10 +211,16 @@ class Estimator:
         return self.scheduling.pods.get(each.pod.key) or PodRules(each.pod.namespace)
 
     def _waiting(self) -> Iterator[Compared]:
-        """One that the scheduler has turned down is Pending with or without a drain."""
+        """Pods that are about to take room. One that was turned down is Pending with or without a drain."""
         for pod in self.view.pods.objects.values():
-            if not (pod.known_node or pod.is_deleted) and pod.unschedulable_since is None:
-                yield _unsized(pod)
+            if pod.is_deleted:
+                # A StatefulSet makes the replacement only once this pod is gone.
+                if pod.controller and pod.controller.kind == "StatefulSet":
+                    yield _unsized(replace(pod, node_name=""))
+            elif not pod.node_name and (pod.is_nominated or pod.unschedulable_since is None):
+                node = pod.pinned_node
+                if not node or (self.view.node(node) and ("", node) in self.scheduling.nodes):
+                    yield _unsized(replace(pod, node_name=node))
 
     def _cost(self, node: Node) -> float | None:
         if listed := self._hourly_prices.get(node.labels.get(INSTANCE_TYPE, "")):

@@ -250,7 +250,10 @@ class Layout:
 
 def _other_needs(spec: PodSpec, rules: PodRules, attachments: Attachments) -> dict[str, int]:
     """All but CPU and memory. A host port and a volume's attachment count as resources."""
-    names = {name for each in spec.containers for name in each.resources.requests}.difference(SIZED_RESOURCES)
+    parts = filter(None, (spec.pod_resources, *(each.resources for each in spec.containers)))
+    names = {name for each in parts for name in each.requests}.union(spec.overhead).difference(
+        SIZED_RESOURCES
+    )
     return {
         PODS: 1,
         **{name: min(spec.total(spec.containers, "requests", name), 2**50) for name in sorted(names)},

@@ -124,6 +124,22 @@ class _Volume(Wire):
     host_path: _Source | None = None
     persistent_volume_claim: _Source | None = None
     ephemeral: _Source | None = None
+    aws_elastic_block_store: _Source | None = None
+    gce_persistent_disk: _Source | None = None
+    azure_disk: _Source | None = None
+    iscsi: _Source | None = None
+    rbd: _Source | None = None
+
+    @property
+    def is_disk(self) -> bool:
+        """One that the pod names itself, with no claim."""
+        return bool(
+            self.aws_elastic_block_store
+            or self.gce_persistent_disk
+            or self.azure_disk
+            or self.iscsi
+            or self.rbd
+        )
 
     @property
     def is_local(self) -> bool:
@@ -133,7 +149,7 @@ class _Volume(Wire):
 
     @property
     def affects_placement(self) -> bool:
-        return self.is_local or bool(self.persistent_volume_claim or self.ephemeral)
+        return self.is_local or self.is_disk or bool(self.persistent_volume_claim or self.ephemeral)
 
 
 class _PodSpec(Wire):
@@ -153,6 +169,7 @@ class _Annotations(Wire):
 
 class _PodMetadata(Wire):
     namespace: str
+    name: str = ""
     labels: dict[str, str] = {}
     annotations: _Annotations = msgspec.field(default_factory=_Annotations)
 
@@ -195,6 +212,10 @@ class PodRulesDecoder:
         """Siblings are the same in the fields that we read, once each one's token volume is left out."""
         pod = _decode_pod(data)
         pod.spec.volumes = tuple([each for each in pod.spec.volumes if each.affects_placement])
+        for volume in pod.spec.volumes:
+            if volume.ephemeral:
+                volume.persistent_volume_claim = _Source(claim_name=f"{pod.metadata.name}-{volume.name}")
+        pod.metadata.name = ""
         return self._rules(encode(pod))
 
     def _read_rules(self, data: bytes) -> PodRules:
@@ -249,6 +270,8 @@ class PodRulesDecoder:
             return "has a ResourceClaim"
         if any(each.ephemeral for each in spec.volumes):
             return "has an ephemeral volume, which would have to be provisioned again"
+        if any(each.is_disk for each in spec.volumes):
+            return "names a disk with no PersistentVolume"
         if not self._namespaces and b"namespaceSelector" in affinity:
             return "has an affinity by namespace labels, which you may not read"
         return ""

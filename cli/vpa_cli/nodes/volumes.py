@@ -12,7 +12,12 @@ from vpa_common.api.meta import Key, Metadata
 from vpa_common.api.pod import NodeSelectorTerm
 from vpa_common.api.selector import Requirement
 
-_ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+# A volume's label, and the node's label that must match it.
+_ZONE_LABELS = {
+    f"{prefix}/{part}": f"topology.kubernetes.io/{part}"
+    for prefix in ("topology.kubernetes.io", "failure-domain.beta.kubernetes.io")
+    for part in ("zone", "region")
+}
 
 
 class _Keyed(Wire):
@@ -47,6 +52,21 @@ class _VolumeSpec(Wire):
     csi: _Csi | None = None
     host_path: msgspec.Raw = msgspec.Raw()
     local: msgspec.Raw = msgspec.Raw()
+    aws_elastic_block_store: msgspec.Raw = msgspec.Raw()
+    gce_persistent_disk: msgspec.Raw = msgspec.Raw()
+    azure_disk: msgspec.Raw = msgspec.Raw()
+    cinder: msgspec.Raw = msgspec.Raw()
+
+    @property
+    def driver(self) -> str:
+        """The scheduler counts an in-tree disk against the CSI driver that took it over."""
+        migrated = (
+            (self.aws_elastic_block_store, "ebs.csi.aws.com"),
+            (self.gce_persistent_disk, "pd.csi.storage.gke.io"),
+            (self.azure_disk, "disk.csi.azure.com"),
+            (self.cinder, "cinder.csi.openstack.org"),
+        )
+        return self.csi.driver if self.csi else next((name for source, name in migrated if source), "")
 
 
 class _VolumeStatus(Wire):
@@ -125,8 +145,8 @@ class Volumes:
             if spec.local or spec.host_path:
                 local = claim
             affinities += filter(None, (spec.node_affinity.required.node_selector_terms, _zones(volume)))
-            if spec.csi and _slot(spec.csi.driver) in self._slots:
-                slots.append(_slot(spec.csi.driver))
+            if _slot(spec.driver) in self._slots:
+                slots.append(_slot(spec.driver))
         return Attachments(tuple(affinities), tuple(slots), local, unjudged)
 
 
@@ -138,6 +158,8 @@ def _zones(volume: PersistentVolume) -> tuple[NodeSelectorTerm, ...]:
     """Older volumes name their zones in labels, joined by two underscores."""
     labels = volume.metadata.labels
     zones = tuple(
-        Requirement(key, "In", tuple(labels[key].split("__"))) for key in _ZONE_LABELS if key in labels
+        Requirement(on_node, "In", tuple(labels[key].split("__")))
+        for key, on_node in _ZONE_LABELS.items()
+        if key in labels
     )
     return (NodeSelectorTerm(zones),) if zones else ()
