@@ -132,7 +132,8 @@ spec:
                         properties:
                           reason:
                             type: string
-                            description: TemplateRaised, ManualResize, LimitProtected, NearMemoryLimit or RolledBack.
+                            description: TemplateRaised, ManualResize, LimitProtected, NearMemoryLimit, OomRecovery
+                              or RolledBack.
                           sizes:
                             type: object
                             additionalProperties:

@@ -124,22 +124,31 @@ def test_a_fall_is_on_trial_only_if_it_does_not_follow_usage(restarts, phase):
     assert app.phase is phase
 
 
-def test_a_limit_ranges_ratio_raises_the_request_and_does_not_lower_the_limit():
+@pytest.mark.parametrize(("most", "size"), [("16Gi", ("1500Mi", "6000Mi")), ("4Gi", ("1Gi", "4Gi"))])
+def test_a_limit_ranges_ratio_raises_the_request_and_does_not_lower_the_limit(most, size):
     app = Workload({"memory": "1Gi"}, {"memory": "2Gi"})
-    app.put_limit_range(maxLimitRequestRatio={"memory": "4"})
+    app.put_limit_range(maxLimitRequestRatio={"memory": "4"}, max={"memory": most})
     app.recommend({"memory": "400Mi"}, peak="3000Mi", strategy="Dense")
     app.run()
-    assert (app.new_size(), app.new_size("limits")) == ("1500Mi", "6000Mi")
+    assert (app.new_size(), app.new_size("limits")) == size
 
 
-def test_a_pod_that_its_node_keeps_killing_gets_its_peak():
+@pytest.mark.parametrize(("most", "size"), [("8Gi", "3000Mi"), ("1Gi", "1Gi")])
+def test_a_pod_that_its_node_keeps_killing_gets_its_peak_and_so_does_its_replacement(most, size):
     app = Workload({"memory": "550Mi"}, {"memory": "8Gi"})
     entry = builders.entry({"memory": "550Mi"}) | {"peakMemory": "3000Mi"}
     status = {"nodesShortOfMemory": ["a"], "recommendation": {"containerRecommendations": [entry]}}
-    app.recommend({"memory": "550Mi"}, strategy="Dense", status=status)
+    app.recommend(
+        {"memory": "550Mi"}, policy={"maxAllowed": {"memory": most}}, strategy="Dense", status=status
+    )
     app.crash_loop("OOMKilled")
-    app.run()
-    assert app.sizes() == ["3000Mi", "550Mi"]
+    app.run(1)
+    assert app.sizes() == [size, "550Mi"]
+    app.set_ready(True)
+    app.run(after=3600)
+    assert app.sizes()[0] == app.new_size() == size
+    app.run(after=2 * 86400)
+    assert {*app.sizes(), app.new_size()} == {"550Mi"}
 
 
 def test_a_burst_for_which_a_node_evicted_the_pod_raises_the_target():

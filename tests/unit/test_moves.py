@@ -71,7 +71,16 @@ def test_no_pod_is_moved_for_a_resize_that_a_guard_would_refuse():
     cluster.recommend("web", "2600m", min_replicas=2)
     assert cluster.evicted_by_minute(40) == {}
     cluster.recommend("web", "2600m")
-    assert cluster.evicted_by_minute(40) == {"medium": 31}
+    assert cluster.evicted_by_minute(40) == {"medium": 30}
+
+
+def test_a_guard_that_objects_for_a_while_only_pauses_the_wait():
+    cluster = FullNode()
+    restarts = {"resizePolicy": [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]}
+    cluster.put_pod("web", "a", "2", container=restarts)
+    for min_replicas, evicted in ((1, {}), (2, {}), (1, {"medium": 11})):
+        cluster.recommend("web", "2600m", min_replicas)
+        assert cluster.evicted_by_minute(20) == evicted
 
 
 def test_no_pod_is_moved_for_a_min_allowed_that_the_node_could_never_meet():

@@ -48,7 +48,7 @@ class Step(Wire):
 
 class Floor(Wire):
     reason: Annotated[
-        str, doc("TemplateRaised, ManualResize, LimitProtected, NearMemoryLimit or RolledBack.")
+        str, doc("TemplateRaised, ManualResize, LimitProtected, NearMemoryLimit, OomRecovery or RolledBack.")
     ]
     sizes: Sizes
     until: int

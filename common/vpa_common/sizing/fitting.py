@@ -162,7 +162,12 @@ class ResourceFitter:
     def _least_for_raised_limit(self, name: str) -> int:
         """A LimitRange's ratio would refuse a small request beside it, and then the limit would not rise."""
         items, now = self._constraints.limit_ranges, self._limits_now[name]
-        if not (items and now) or (limit := self._bounded(name, "limits", now)) <= now:
+        if not (items and now):
+            return 0
+        limit = min(
+            filter(None, (self._bounded(name, "limits", now), self._range.most, self._pod_limit)), default=0
+        )
+        if limit <= now:
             return 0
         ratios = (
             each.max_limit_request_ratio.get(self._resource) for each in items if each.type == "Container"

@@ -2,7 +2,7 @@
 
 Each pass notes the growth that a node had no room for. Once that has lasted `--move-wait`, one pod is chosen:
 the smallest whose leaving makes enough room, or else the largest. The wait begins again after each eviction
-from the node. Growth that a guard would hold back anyway moves no pod.
+from the node. Growth that a guard would hold back anyway moves no pod, and the wait stands still meanwhile.
 
 That may not help: guards may keep the pod, or the scheduler may put its replacement back into the room that
 it left. So a node's next choice is among the pods that want to grow, whose replacements don't fit there.
@@ -27,7 +27,8 @@ class FullNodes:
         # By node and resource, then by the pod's UID.
         self._wanted: dict[tuple[str, str], dict[str, int]] = {}
         self._unchecked: list[tuple[Decision, Amounts]] = []  # Each with the growth that has no room.
-        self._since: dict[tuple[str, str], float] = {}
+        self._waited: dict[tuple[str, str], float] = {}  # Seconds.
+        self._last_pass = 0.0
         self._tried: dict[str, float] = {}  # When each pod was chosen, by UID.
         self._last_choice: dict[str, float] = {}  # By node.
 
@@ -45,23 +46,29 @@ class FullNodes:
         """Counts the growth that was just noted, if the guards would allow its resize."""
         while self._unchecked:
             resize, growth = self._unchecked.pop()
-            if is_allowed(resize):
-                for resource, amount in growth.items():
-                    self._wanted.setdefault((resize.node, resource), {})[resize.pod.uid] = amount
+            counts = is_allowed(resize)
+            for resource, amount in growth.items():
+                on_node = self._wanted.setdefault((resize.node, resource), {})
+                if counts:
+                    on_node[resize.pod.uid] = amount
 
     def note_eviction(self, pod: Pod) -> None:
-        self._since = {key: at for key, at in self._since.items() if key[0] != pod.node_name}
+        self._waited = {key: seconds for key, seconds in self._waited.items() if key[0] != pod.node_name}
         self._wanted = {key: pods for key, pods in self._wanted.items() if key[0] != pod.node_name}
 
     def begin_pass(self, now: float) -> None:
         wanted, self._wanted, self.chosen = self._wanted, {}, {}
-        self._since = {key: self._since.get(key, now) for key in wanted}
+        elapsed, self._last_pass = now - self._last_pass, now
+        self._waited = {
+            key: self._waited[key] + elapsed * bool(growth) if key in self._waited else 0
+            for key, growth in wanted.items()
+        }
         self._tried = {uid: at for uid, at in self._tried.items() if now - at < self._wait / 2}
         self._last_choice = {name: at for name, at in self._last_choice.items() if now - at < 2 * self._wait}
         done = set()
         for (name, resource), growth in wanted.items():
             wait = self._wait * (1 if resource == CPU else _MEMORY_SHARE_OF_WAIT)
-            is_due = name not in done and now - self._since[name, resource] >= wait
+            is_due = growth and name not in done and self._waited[name, resource] >= wait
             if is_due and (node := self._view.node(name)) and (pod := self._choose(node, resource, growth)):
                 self.chosen[pod.uid], self._tried[pod.uid] = (pod, resource), now
                 self._last_choice[name] = now

@@ -1,9 +1,14 @@
 """A pod that its node keeps killing for using more than it requests gets a request for its peak at once.
 
 A higher limit would not help such a pod. The request is what reserves its memory, or takes it to a node that
-has enough. One kill is left to the usual update, since the pod may have met a neighbour's spike.
+has enough. One kill is left to the usual update, since the pod may have met a neighbour's spike. The request
+stays a floor for a day, so that the pod's replacement has it too.
 """
 
+import math
+from collections.abc import Sequence
+
+from vpa_common.api.pod import Pod
 from vpa_common.api.quantity import MEMORY, to_amounts
 from vpa_common.sizing.bounds import Push
 from vpa_common.sizing.kills import NEAR_LIMIT
@@ -13,12 +18,21 @@ from vpa_common.sizing.sizes import size_key, sizes_of
 
 _RESTARTS = 2
 _FRESH_SECONDS = 15 * 60
+_HOUR = 3600
+_KEPT_HOURS = 24
 
 
 def apply(draft: Draft) -> None:
-    if not draft.news or "OomRecovery" in draft.spec.update_policy.disabled_safeguards:
+    if "OomRecovery" in draft.spec.update_policy.disabled_safeguards:
         return
-    for pod in draft.news.pods:
+    if draft.news:
+        _raise_requests(draft, draft.news.pods)
+    for sizes, why in draft.floors(Reason.OomRecovery, "a pod kept being OOM-killed below its limit"):
+        draft.at_least(sizes, why)
+
+
+def _raise_requests(draft: Draft, pods: Sequence[Pod]) -> None:
+    for pod in pods:
         if pod.ready_since is not None or sum(pod.restarts) < _RESTARTS:
             continue
         sizes = sizes_of(pod.current)
@@ -32,5 +46,10 @@ def apply(draft: Draft) -> None:
                 why = Why(
                     Reason.OomRecovery, f"{name} keeps being OOM-killed, and may need more than it requests"
                 )
-                target = {key: max(to_amounts(entry.target).get(MEMORY, 0), entry.peak_memory.value)}
-                draft.at_least(target, why, push=Push.ANY_WAY, only={pod.uid})
+                target = to_amounts(entry.target).get(MEMORY, 0)
+                peak = draft.spec.policy_for(name).clamp(MEMORY, entry.peak_memory.value)
+                draft.at_least({key: max(target, peak)}, why, push=Push.ANY_WAY, only={pod.uid})
+                if peak > target:
+                    # In whole hours, so that a crash loop does not rewrite the record in each pass.
+                    until = (math.ceil(draft.now / _HOUR) + _KEPT_HOURS) * _HOUR
+                    draft.remember_floor(Reason.OomRecovery, {key: peak}, until)
