@@ -21,6 +21,7 @@ _KINDS = {
     "StrimziPodSet": ("core.strimzi.io/v1", "strimzipodsets", None),
     "Cluster": ("postgresql.cnpg.io/v1", "clusters", (".spec.instances", ".status.selector")),
     "Prometheus": ("monitoring.coreos.com/v1", "prometheuses", None),
+    "ScaledObject": ("keda.sh/v1alpha1", "scaledobjects", None),
 }
 SMALL = {"cpu": "100m", "memory": "300Mi"}
 
@@ -29,10 +30,10 @@ def full_kind(kind):
     return f"{kind}.{_KINDS[kind][0].partition('/')[0]}"
 
 
-def install(lab):
+def install(lab, kinds=tuple(_KINDS)):
     """Returns the names of the CRDs."""
-    names = [lab.api.apply(_definition(kind))["metadata"]["name"] for kind in _KINDS]
-    for api_version, plural, _ in _KINDS.values():
+    names = [lab.api.apply(_definition(kind))["metadata"]["name"] for kind in kinds]
+    for api_version, plural, _ in map(_KINDS.get, kinds):
         wait_for(partial(lab.api.request, "GET", f"/apis/{api_version}/{plural}"), f"{plural} to be served")
     return names
 

@@ -12,6 +12,7 @@ from unittest.mock import patch
 import pytest
 import yaml
 
+from tests.cluster import operators
 from tests.history.layouts import HOUR, MI, Pod, Usage, deployment, series_for
 from vpa_cli.main import main
 from vpa_common.api.quantity import Quantity
@@ -171,6 +172,23 @@ def test_beside_an_hpa_cpu_is_sized_from_total_demand(world):
     assert web["hpa"]["metrics"][0]["typical_demand"] == 101
     assert scopes[""]["cpu_millicores"] == 2 * 91  # So that 101m fills 0.8 of two pods at 70%.
     assert "Deployment shop/web has HPA web, 2 to 2 replicas" in recommend(world, "web").out
+
+
+def test_cpu_is_left_alone_while_keda_is_paused_and_has_no_hpa(world):
+    operators.install(world.lab, ["ScaledObject"])
+    path = "/apis/keda.sh/v1alpha1/namespaces/shop/scaledobjects"
+    spec = {
+        "scaleTargetRef": {"kind": "StatefulSet", "name": "cache"},
+        "triggers": [{"type": "cpu", "metricType": "Utilization", "metadata": {"value": "70"}}],
+    }
+    kind = {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject"}
+    world.lab.api.request("POST", path, {**kind, "metadata": {"name": "cache"}, "spec": spec})
+    try:
+        [cache] = json.loads(recommend(world, "sts/cache", "-o", "json").out)["workloads"]
+    finally:
+        world.lab.api.request("DELETE", f"{path}/cache")
+    assert cache["left_to_hpa"] == ["cpu"]
+    assert cache["candidates"][0]["cpu_saved_millicores"] == 0
 
 
 def test_the_nodes_that_could_go_are_named_before_anything_is_installed(world):

@@ -14,13 +14,14 @@ from vpa_cli.output import warn
 from vpa_cli.snapshot import connect, read_once
 from vpa_cli.units import counted
 from vpa_common.api.hpa import Hpa, HpaIndex, decode_hpa
+from vpa_common.api.keda import decode_scaled_object, with_paused
 from vpa_common.api.meta import WorkloadId, workload_id
 from vpa_common.api.pod import Pod
 from vpa_common.api.pod_decoding import decode_pod
 from vpa_common.api.selector import Selector
 from vpa_common.kube.cache import Cache
 from vpa_common.kube.cluster import Cluster, RuledCluster
-from vpa_common.kube.resources import HPAS, LIMIT_RANGES, PODS, WORKLOADS
+from vpa_common.kube.resources import HPAS, LIMIT_RANGES, PODS, SCALED_OBJECTS, WORKLOADS
 
 # These are worth sizing even while they have no pod, since they will have one again.
 _LASTING_KINDS = ("CronJob", "DaemonSet", "Deployment", "StatefulSet")
@@ -51,10 +52,11 @@ async def read_workloads(
         cluster = RuledCluster(client, namespace)
         pods = cluster.watch(PODS, decode_pod, keep=lambda pod: not (pod.is_finished or pod.is_deleted))
         hpas = cluster.watch(HPAS, decode_hpa)
+        keda = cluster.watch(SCALED_OBJECTS, decode_scaled_object)  # Most clusters have none, so no warning.
         needed: list[Cache[Any]] = [pods, cluster.workloads["ReplicaSet"]]
         optional: list[Cache[Any]] = [cluster.nodes, hpas, *cluster.workloads.values()]
         ranges = [each for each in cluster.caches if each.resource is LIMIT_RANGES]
-        await read_once(dict.fromkeys([*needed, *optional, *ranges, cluster.vpas]), needed)
+        await read_once(dict.fromkeys([*needed, *optional, *ranges, keda, cluster.vpas]), needed)
         busy = {owner for pod in pods.objects.values() for owner in cluster.index.owners(pod.controller)}
         templates = await _idle_templates(cluster, busy)
         labels = await workload_labels(client, namespace) if selector else {}
@@ -76,7 +78,7 @@ async def read_workloads(
             left_out += 1
     if left_out and not (names or selector):
         warn(f"left out {counted(left_out, 'pod')} with no controller, or with only a custom one")
-    hpa_index = HpaIndex(hpas.objects.values(), cluster.index.owners)
+    hpa_index = HpaIndex(with_paused(hpas.objects.values(), keda.objects.values()), cluster.index.owners)
     for workload in workloads.values():
         # A VPA may name the custom resource above the workload.
         owners = cluster.index.owners(workload.id)

@@ -1,5 +1,7 @@
 """Reads a KEDA ScaledObject as the HPA that KEDA makes for it. KEDA deletes that HPA while it is paused."""
 
+from collections.abc import Collection, Iterable
+
 import msgspec
 
 from vpa_common.api.codec import Wire, decoder
@@ -48,3 +50,9 @@ def decode_scaled_object(data: bytes | msgspec.Raw) -> Hpa:
     scaled = workload_id(wire.metadata.namespace, target.api_version, target.kind, target.name)
     replicas = max(spec.min_replica_count, 1), spec.max_replica_count
     return Hpa(wire.metadata.key, scaled, targets, *replicas, is_paused=True)
+
+
+def with_paused(live: Collection[Hpa], scaled_objects: Iterable[Hpa]) -> list[Hpa]:
+    """The HPAs that exist, and those that KEDA will make again."""
+    scaled = {each.target for each in live}
+    return [*live, *(each for each in scaled_objects if each.target not in scaled)]

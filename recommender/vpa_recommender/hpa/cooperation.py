@@ -11,7 +11,7 @@ from vpa_common.aggregation.settings import AggregationSettings, EstimatorSettin
 from vpa_common.api.checkpoint import CachedCheckpoint
 from vpa_common.api.hpa import Hpa, HpaIndex, UtilisationTarget, decode_hpa
 from vpa_common.api.hpa_status import HpaCase, HpaStatus
-from vpa_common.api.keda import decode_scaled_object
+from vpa_common.api.keda import decode_scaled_object, with_paused
 from vpa_common.api.meta import OUR_GROUP, Key, WorkloadId
 from vpa_common.api.pod import Pod
 from vpa_common.api.status import ScaleUpPoint
@@ -87,12 +87,10 @@ class Cooperation:
 
     async def follow(self, vpas: Sequence[Vpa], stored: Callable[[Vpa], Iterable[CachedCheckpoint]]) -> None:
         """Finds the VPAs that have an HPA, and the pods under both."""
-        live = self._hpas.objects.values()
-        scaled = {each.target for each in live}
-        paused = [each for each in self._keda.objects.values() if each.target not in scaled]
-        self.index = HpaIndex([*live, *paused], self._cluster.index.owners)
+        every_hpa = with_paused(self._hpas.objects.values(), self._keda.objects.values())
+        self.index = HpaIndex(every_hpa, self._cluster.index.owners)
         followed = {}
-        async for vpa in in_turns(vpas if live or paused or self._followed or self._is_first else ()):
+        async for vpa in in_turns(vpas if every_hpa or self._followed or self._is_first else ()):
             hpas = [each for each in self.index.sharing_pods_with(vpa.target) if each.targets]
             known = self._followed.get((vpa.key, vpa.target))
             if not vpa.spec.cooperates_with_hpa or not (hpas or known or (self._is_first and vpa.hpa_status)):
