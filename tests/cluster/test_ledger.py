@@ -23,15 +23,21 @@ def empty_ledger(lab):
     lab.api.delete_all("LedgerDay")
 
 
-def stored_day(days_ago):
+def whole_day(days_ago, nodes):
     date = (today() - timedelta(days_ago)).isoformat()
-    return STORED["day"] | {"date": date, "metadata": {"name": f"{date}-other"}}
+    pools = [STORED["day"]["pools"][0] | {"nodes": nodes}]
+    return STORED["day"] | {
+        "date": date,
+        "metadata": {"name": f"{date}-other"},
+        "seconds": 86400,
+        "pools": pools,
+    }
 
 
 def test_a_saving_outlives_a_kill_and_an_export_and_old_days_go(scene, empty_ledger):
     lab = scene.lab
-    for days_ago in (3, 398):
-        lab.api.create(stored_day(days_ago))
+    for days_ago, nodes in ((398, 20), (3, 12), (1, 5)):
+        lab.api.create(whole_day(days_ago, nodes))
     scene.add_nodes("a", "b", cpu="4", labels={INSTANCE_TYPE: "general"})
     scene.workload(containers=[main({"cpu": "1", "memory": "1Gi"})])
     scene.vpa(mode="Off")
@@ -50,7 +56,7 @@ def test_a_saving_outlives_a_kill_and_an_export_and_old_days_go(scene, empty_led
     first = wait_for(written_today, "the first write")
     wait_passes(recommender, 6)
     assert written_today() == first, "Nothing has changed, so the next write is 20 minutes away."
-    assert len(lab.api.list("LedgerDay")) == 2
+    assert len(lab.api.list("LedgerDay")) == 3
     day = ledger()["days"][-1]
     assert day["original"] == day["requested"] == {"cpu": 2000, "memory": 2048 * MI}
     assert (day["used"], day["nodes"], day["capacity"]["cpu"]) == ({"cpu": 200, "memory": 400 * MI}, 2, 8000)
@@ -65,7 +71,7 @@ def test_a_saving_outlives_a_kill_and_an_export_and_old_days_go(scene, empty_led
     assert report("-o", "json").json["total"]["monthlySaved"] == 116.8
     found = ledger()
     assert [found["days"][-1][side]["cpu"] for side in ("original", "requested")] == [2000, (2000 + 400) / 2]
-    assert (len(found["days"]), len(found["gaps"]), found["change"]["nodes"]) == (2, 29, -10)
+    assert (len(found["days"]), len(found["gaps"]), found["change"]["nodes"]) == (3, 28, -7)
     assert "Nodes went from 12 on" in report("--since=30d").out
     rows = csv.DictReader(io.StringIO(report("--since=1w", "-o", "csv").out))
-    assert [row["nodes"] for row in rows] == ["12.0", "2.0"]
+    assert [row["nodes"] for row in rows] == ["12.0", "5.0", "2.0"]
