@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from tests.unit import builders
 from tests.unit.workload import DAY, HOUR, LARGE, MODES, NEVER_OPEN, SCALED_LIMITS, SMALL, Workload
 from vpa_common.api.annotations import DO_NOT_DISRUPT
 from vpa_common.api.codec import format_time
 from vpa_common.api.record import Experiment
+from vpa_common.sizing.resizing import ResizeSupport
 from vpa_updater.decisions import Action
 
 DEFERRED = {"type": "PodResizePending", "reason": "Deferred"}
@@ -51,15 +53,38 @@ def test_a_pod_that_fails_at_any_size_leaves_its_siblings_alone_and_nothing_is_r
     assert not {"Experiment", "RolledBack"} & app.whys.keys()
 
 
-def test_an_experiment_takes_nothing_away_from_the_failing_pod():
+def failing_with_its_templates_cpu(app):
+    first = next(iter(app.pods.values()))
+    first["spec"]["containers"][0]["resources"]["requests"] = {"cpu": "1", "memory": "256Mi"}
+    app.crash_loop()
+
+
+@pytest.mark.parametrize("is_scoped", [False, True])
+def test_an_experiment_takes_nothing_away_from_the_failing_pod(is_scoped):
     app = Workload(LARGE)
     app.recommend(SMALL, "Recreate")
     app.run(6)
-    first = next(iter(app.pods.values()))
-    first["spec"]["containers"][0]["resources"]["requests"]["memory"] = "1Gi"
-    app.crash_loop()
+    if is_scoped:  # A replacement has no node yet, so it does not get its group's size.
+        scope = {"scope": "kubernetes.io/hostname"}
+        groups = [{"scopeValue": "a", "containerRecommendations": [builders.entry(LARGE)]}]
+        app.view.resize_support = ResizeSupport(is_served=False)
+        app.recommend(SMALL, status={**scope, "recommendationGroups": groups}, **scope)
+        app.run(6)
+    failing_with_its_templates_cpu(app)
     assert app.run(1) == [Action.EVICT]
     assert (app.sizes(resource="cpu")[-1], app.sizes()[-1]) == ("1", "1Gi")
+
+
+def test_only_what_the_experiment_raised_is_rolled_back():
+    app = Workload(LARGE)
+    app.recommend(SMALL)
+    app.run(6)
+    failing_with_its_templates_cpu(app)
+    app.run(1)
+    app.set_ready(True)
+    app.run(10)
+    assert {*app.sizes(), app.new_size()} == {"1Gi"}
+    assert app.sizes(resource="cpu")[1] == app.new_size(resource="cpu") == SMALL["cpu"]
 
 
 def test_a_failure_that_comes_with_a_new_image_is_tried_too():

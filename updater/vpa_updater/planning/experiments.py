@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from vpa_common.api.pod import Pod
 from vpa_common.api.quantity import MEMORY
-from vpa_common.api.record import Counts, Experiment, GroupPlan, Rollback, Sizes
+from vpa_common.api.record import Counts, Experiment, Rollback, Sizes
 from vpa_common.api.vpa import UpdateMode
 from vpa_common.sizing.plan.inputs import own_group
 from vpa_common.sizing.sizes import (
@@ -25,6 +25,7 @@ from vpa_common.sizing.sizes import (
     merged,
     settled_sizes,
     size_key,
+    sizes_of,
     template_sizes,
 )
 from vpa_updater.state.context import State, VpaContext
@@ -86,12 +87,11 @@ class Experiments:
                 and all(rollback.sizes.get(key, 0) >= sizes[key] for key in sizes)
             ):
                 continue  # The rollback gives it that size anyway.
-            tried = _above_plan(pod, context) | sizes
             experiment = Experiment(
                 f"pod {pod.name} {failure.what} with {describe_size(min(sizes), has[min(sizes)])}",
                 int(context.now),
-                tried,
-                {key: has[key] for key in tried},
+                _kept(pod, context) | sizes,
+                {key: has[key] for key in sizes},
                 pod=pod.uid,
                 group=str(own_group(context.vpa, context.finder.scopes(pod)) or ""),
                 images=pod.spec.images,
@@ -149,22 +149,17 @@ def taken_from(pod: Pod, context: VpaContext) -> Sizes:
     return {}
 
 
-def _above_plan(pod: Pod, context: VpaContext) -> Sizes:
-    """Its replacement must keep this. Otherwise experiments on CPU and memory would take turns for good."""
-    has, good = settled_sizes(pod), merged(_good_sizes(pod, context))
-    kept = {key: min(has.get(key, 0), amount) for key, amount in good.items()}
-    return below(_plan_of(pod, context).sizes, kept)
+def _kept(pod: Pod, context: VpaContext) -> Sizes:
+    """What its replacement must have too. Otherwise experiments on CPU and memory would take turns."""
+    has, good = sizes_of(pod.current), merged(_good_sizes(pod, context))
+    return {key: min(has[key], amount) for key, amount in good.items() if key in has}
 
 
 def _good_sizes(pod: Pod, context: VpaContext) -> tuple[Sizes, Sizes]:
     """The last good size, if there is one, and the template's."""
-    plan, template = _plan_of(pod, context), template_sizes(pod)
-    return plan.trial.last_good if plan.trial and plan.template == template else {}, template
-
-
-def _plan_of(pod: Pod, context: VpaContext) -> GroupPlan:
-    record = context.record
-    return record.plan(own_group(context.vpa, context.finder.scopes(pod))) or record.plan(None) or GroupPlan()
+    record, template = context.record, template_sizes(pod)
+    plan = record.plan(own_group(context.vpa, context.finder.scopes(pod))) or record.plan(None)
+    return plan.trial.last_good if plan and plan.trial and plan.template == template else {}, template
 
 
 def end_experiment(experiment: Experiment, context: VpaContext, *, helped: bool) -> None:
@@ -178,7 +173,9 @@ def end_experiment(experiment: Experiment, context: VpaContext, *, helped: bool)
     wait = context.state.settings.rollback_wait * 2 ** min(count - 1, 30)
     until = now + int(_LONGEST_WAIT_SECONDS if experiment.is_job else min(wait, _LONGEST_WAIT_SECONDS))
     is_same_kind = last and last.until > now and not (last.was_refused or experiment.was_refused)
-    sizes = (last.sizes if last and is_same_kind else {}) | experiment.sizes
+    tried = experiment.sizes  # `least` names those that were raised.
+    cure = {key: tried[key] for key in tried if experiment.was_refused or key in experiment.least}
+    sizes = (last.sizes if last and is_same_kind else {}) | cure
     least = experiment.least if experiment.was_refused else {}
     record.update(
         rollback=Rollback(experiment.message, now, until, count, sizes, least, experiment.was_refused)
