@@ -71,7 +71,17 @@ def test_no_pod_is_moved_for_a_resize_that_a_guard_would_refuse():
     cluster.recommend("web", "2600m", min_replicas=2)
     assert cluster.evicted_by_minute(40) == {}
     cluster.recommend("web", "2600m")
-    assert cluster.evicted_by_minute(40) == {"medium": 30}
+    assert cluster.evicted_by_minute(40) == {"medium": 31}
+
+
+def test_brief_spikes_do_not_add_up_beside_a_pod_that_a_guard_holds():
+    cluster = FullNode()
+    restarts = {"resizePolicy": [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]}
+    cluster.put_pod("web", "a", "2", container=restarts)
+    cluster.recommend("web", "2600m", min_replicas=2)
+    for cpu, minutes in [("400m", 10), ("200m", 5)] * 5:
+        cluster.recommend("small", cpu)
+        assert cluster.evicted_by_minute(minutes) == {}
 
 
 def test_a_guard_that_objects_for_a_while_only_pauses_the_wait():

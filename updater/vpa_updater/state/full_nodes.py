@@ -9,6 +9,7 @@ it left. So a node's next choice is among the pods that want to grow, whose repl
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from vpa_common.api.node import Node
 from vpa_common.api.pod import Pod
@@ -20,6 +21,11 @@ from vpa_updater.state.cluster import ClusterView
 _MEMORY_SHARE_OF_WAIT = 1 / 6  # A pod that is short of CPU is slow, but one that is short of memory dies.
 
 
+class _Wait(NamedTuple):
+    seconds: float
+    pods: frozenset[str]  # The UIDs of those whose growth last counted.
+
+
 class FullNodes:
     def __init__(self, view: ClusterView, wait: float) -> None:
         self._view, self._wait = view, wait
@@ -27,7 +33,8 @@ class FullNodes:
         # By node and resource, then by the pod's UID.
         self._wanted: dict[tuple[str, str], dict[str, int]] = {}
         self._unchecked: list[tuple[Decision, Amounts]] = []  # Each with the growth that has no room.
-        self._waited: dict[tuple[str, str], float] = {}  # Seconds.
+        self._held: set[tuple[str, str]] = set()  # Growth that a guard refuses, by UID and resource.
+        self._waits: dict[tuple[str, str], _Wait] = {}
         self._last_pass = 0.0
         self._tried: dict[str, float] = {}  # When each pod was chosen, by UID.
         self._last_choice: dict[str, float] = {}  # By node.
@@ -48,31 +55,38 @@ class FullNodes:
             resize, growth = self._unchecked.pop()
             counts = is_allowed(resize)
             for resource, amount in growth.items():
-                on_node = self._wanted.setdefault((resize.node, resource), {})
                 if counts:
-                    on_node[resize.pod.uid] = amount
+                    self._wanted.setdefault((resize.node, resource), {})[resize.pod.uid] = amount
+                else:
+                    self._held.add((resize.pod.uid, resource))
 
     def note_eviction(self, pod: Pod) -> None:
-        self._waited = {key: seconds for key, seconds in self._waited.items() if key[0] != pod.node_name}
+        self._waits = {key: wait for key, wait in self._waits.items() if key[0] != pod.node_name}
         self._wanted = {key: pods for key, pods in self._wanted.items() if key[0] != pod.node_name}
 
     def begin_pass(self, now: float) -> None:
         wanted, self._wanted, self.chosen = self._wanted, {}, {}
-        elapsed, self._last_pass = now - self._last_pass, now
-        self._waited = {
-            key: self._waited[key] + elapsed * bool(growth) if key in self._waited else 0
-            for key, growth in wanted.items()
-        }
+        self._count_waits(wanted, now)
         self._tried = {uid: at for uid, at in self._tried.items() if now - at < self._wait / 2}
         self._last_choice = {name: at for name, at in self._last_choice.items() if now - at < 2 * self._wait}
         done = set()
         for (name, resource), growth in wanted.items():
             wait = self._wait * (1 if resource == CPU else _MEMORY_SHARE_OF_WAIT)
-            is_due = growth and name not in done and self._waited[name, resource] >= wait
+            is_due = name not in done and self._waits[name, resource].seconds >= wait
             if is_due and (node := self._view.node(name)) and (pod := self._choose(node, resource, growth)):
                 self.chosen[pod.uid], self._tried[pod.uid] = (pod, resource), now
                 self._last_choice[name] = now
                 done.add(name)
+
+    def _count_waits(self, wanted: dict[tuple[str, str], dict[str, int]], now: float) -> None:
+        """A wait stands still while a pod that it was for is held. Other held pods don't keep it alive."""
+        before, elapsed = self._waits, now - self._last_pass
+        self._waits = {
+            key: wait for key, wait in before.items() if any((uid, key[1]) in self._held for uid in wait.pods)
+        }
+        for key, growth in wanted.items():
+            self._waits[key] = _Wait(before[key].seconds + elapsed if key in before else 0, frozenset(growth))
+        self._held, self._last_pass = set(), now
 
     def _choose(self, node: Node, resource: str, growth: dict[str, int]) -> Pod | None:
         pods = self._view.pods_on.get(node.name, {})
