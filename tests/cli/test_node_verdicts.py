@@ -86,9 +86,22 @@ def test_a_pod_that_is_about_to_take_room_counts(other, blockers):
     assert blockers_of_a(other) == blockers
 
 
+@pytest.mark.parametrize(
+    "details",
+    [{"status": {"phase": "Pending"}}, {"kind": "StatefulSet", "nodeName": "a", "metadata": LEAVING}],
+)
+def test_a_pod_that_can_start_on_only_one_node_keeps_it(details):
+    assert blockers_of_a(pod("other", "1", affinity=builders.pinned_to("a"), **details)) == ["PinnedToNode"]
+
+
 @pytest.mark.parametrize("source", [{"csi": {"driver": EBS}}, {"awsElasticBlockStore": {"volumeID": "1"}}])
 @pytest.mark.parametrize(
-    "staying", [claiming("staying-data"), {"volumes": [{"name": "data", "ephemeral": {}}]}]
+    "staying",
+    [
+        claiming("staying-data"),
+        {"volumes": [{"name": "data", "ephemeral": {}}]},
+        {"volumes": [{"name": "data", "awsElasticBlockStore": {"volumeID": "2"}}]},
+    ],
 )
 def test_every_kind_of_disk_takes_an_attachment(source, staying):
     details = {

@@ -123,9 +123,10 @@ class Estimator:
         rules = self.scheduling
         topology = Topology(nodes, rules.nodes, rules.volumes, rules.pods.values())
         pools = [node.labels.get(self.label, ABSENT) for node in nodes]
-        lasting = self._lasting_blockers(nodes, pods)
+        pods = [*pods, *self._waiting()]
+        lasting = self._lasting_blockers(nodes, [each for each in pods if each.pod.node_name])
         blocked = [topology.places[name] for name in lasting]
-        siblings = self._siblings([*pods, *self._waiting()])
+        siblings = self._siblings(pods)
         now = after = Removal(Layout(topology, self._residents(siblings, _as_it_is)), blocked, pools)
         if any(each.right_sized not in ((), each.pod.current) for each in pods):
             after = Removal(Layout(topology, self._residents(siblings, _right_sized)), blocked, pools)
@@ -215,12 +216,12 @@ class Estimator:
         for pod in self.view.pods.objects.values():
             if pod.is_deleted:
                 # A StatefulSet makes the replacement only once this pod is gone.
-                if pod.controller and pod.controller.kind == "StatefulSet":
-                    yield _unsized(replace(pod, node_name=""))
-            elif not pod.node_name and (pod.is_nominated or pod.unschedulable_since is None):
-                node = pod.pinned_node
-                if not node or (self.view.node(node) and ("", node) in self.scheduling.nodes):
-                    yield _unsized(replace(pod, node_name=node))
+                is_coming = bool(pod.controller and pod.controller.kind == "StatefulSet")
+            else:
+                is_coming = not pod.node_name and bool(pod.nominated_node or pod.unschedulable_since is None)
+            node = pod.pinned_node or pod.nominated_node
+            if is_coming and (not node or (self.view.node(node) and ("", node) in self.scheduling.nodes)):
+                yield _unsized(replace(pod, node_name=node))
 
     def _cost(self, node: Node) -> float | None:
         if listed := self._hourly_prices.get(node.labels.get(INSTANCE_TYPE, "")):

@@ -55,6 +55,7 @@ class PodRules(NamedTuple):
     spreads: tuple[Spread, ...] = ()
     host_ports: tuple[str, ...] = ()
     claims: tuple[str, ...] = ()  # PersistentVolumeClaims.
+    disk_drivers: tuple[str, ...] = ()  # The CSI driver of each disk that it names without a claim.
     local_volume: str = ""  # One that is lost with the node, and that no annotation calls disposable.
     unjudged: str = ""  # Why we can't tell where the scheduler would put it.
 
@@ -118,28 +119,39 @@ class _Source(Wire):
     claim_name: str = ""
 
 
-class _Volume(Wire):
-    name: str
+class InTreeDisk(Wire):
+    """The fields that name a cloud's disk, in a pod's volume or in a PersistentVolume."""
+
+    aws_elastic_block_store: _Source | None = None
+    gce_persistent_disk: _Source | None = None
+    azure_disk: _Source | None = None
+    cinder: _Source | None = None
+
+    @property
+    def migrated_driver(self) -> str:
+        """The scheduler counts such a disk against the CSI driver that took it over."""
+        migrated = (
+            (self.aws_elastic_block_store, "ebs.csi.aws.com"),
+            (self.gce_persistent_disk, "pd.csi.storage.gke.io"),
+            (self.azure_disk, "disk.csi.azure.com"),
+            (self.cinder, "cinder.csi.openstack.org"),
+        )
+        return next((name for source, name in migrated if source), "")
+
+
+class _Volume(InTreeDisk):
+    name: str = ""
     empty_dir: _Source | None = None
     host_path: _Source | None = None
     persistent_volume_claim: _Source | None = None
     ephemeral: _Source | None = None
-    aws_elastic_block_store: _Source | None = None
-    gce_persistent_disk: _Source | None = None
-    azure_disk: _Source | None = None
     iscsi: _Source | None = None
     rbd: _Source | None = None
 
     @property
     def is_disk(self) -> bool:
         """One that the pod names itself, with no claim."""
-        return bool(
-            self.aws_elastic_block_store
-            or self.gce_persistent_disk
-            or self.azure_disk
-            or self.iscsi
-            or self.rbd
-        )
+        return bool(self.migrated_driver or self.iscsi or self.rbd)
 
     @property
     def is_local(self) -> bool:
@@ -238,6 +250,7 @@ class PodRulesDecoder:
             ),
             tuple(f"host port {port.host_port}/{port.protocol}" for port in ports),
             tuple(each.claim_name for each in claims if each),
+            tuple(filter(None, (each.migrated_driver for each in spec.volumes))),
             next((each.name for each in spec.volumes if each.is_local and each.name not in disposable), ""),
             self._unjudged(spec, affinity),
         )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from vpa_cli.nodes.placement_rules import PodRules
+from vpa_cli.nodes.placement_rules import InTreeDisk, PodRules
 from vpa_common.api.codec import Wire
 from vpa_common.api.meta import Key, Metadata
 from vpa_common.api.pod import NodeSelectorTerm
@@ -45,28 +45,13 @@ class _Csi(Wire):
     driver: str
 
 
-class _VolumeSpec(Wire):
+class _VolumeSpec(InTreeDisk):
     claim_ref: _Claim | None = None
     node_affinity: _NodeAffinity = msgspec.field(default_factory=_NodeAffinity)
     access_modes: list[str] = []
     csi: _Csi | None = None
     host_path: msgspec.Raw = msgspec.Raw()
     local: msgspec.Raw = msgspec.Raw()
-    aws_elastic_block_store: msgspec.Raw = msgspec.Raw()
-    gce_persistent_disk: msgspec.Raw = msgspec.Raw()
-    azure_disk: msgspec.Raw = msgspec.Raw()
-    cinder: msgspec.Raw = msgspec.Raw()
-
-    @property
-    def driver(self) -> str:
-        """The scheduler counts an in-tree disk against the CSI driver that took it over."""
-        migrated = (
-            (self.aws_elastic_block_store, "ebs.csi.aws.com"),
-            (self.gce_persistent_disk, "pd.csi.storage.gke.io"),
-            (self.azure_disk, "disk.csi.azure.com"),
-            (self.cinder, "cinder.csi.openstack.org"),
-        )
-        return self.csi.driver if self.csi else next((name for source, name in migrated if source), "")
 
 
 class _VolumeStatus(Wire):
@@ -130,10 +115,10 @@ class Volumes:
         return self._slots.get(resource)
 
     def of(self, pod: PodRules) -> Attachments:
-        if not pod.claims:
+        if not (pod.claims or pod.disk_drivers):
             return _NONE
         affinities: list[tuple[NodeSelectorTerm, ...]] = []
-        slots, local, unjudged = [], "", ""
+        drivers, local, unjudged = list(pod.disk_drivers), "", ""
         for claim in pod.claims:
             if (volume := self._bound.get((pod.namespace, claim))) is None:
                 unjudged = f"has the claim {claim}, whose volume is not bound or may not be read"
@@ -145,9 +130,9 @@ class Volumes:
             if spec.local or spec.host_path:
                 local = claim
             affinities += filter(None, (spec.node_affinity.required.node_selector_terms, _zones(volume)))
-            if _slot(spec.driver) in self._slots:
-                slots.append(_slot(spec.driver))
-        return Attachments(tuple(affinities), tuple(slots), local, unjudged)
+            drivers.append(spec.csi.driver if spec.csi else spec.migrated_driver)
+        slots = tuple(each for each in map(_slot, drivers) if each in self._slots)
+        return Attachments(tuple(affinities), slots, local, unjudged)
 
 
 def _slot(driver: str) -> str:

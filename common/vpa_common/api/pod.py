@@ -195,7 +195,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     ready_since: float | None = None
     unready_since: float | None = None
     unschedulable_since: float | None = None
-    is_nominated: bool = False
+    nominated_node: str = ""  # Where the scheduler is making room for it.
     is_boosted: bool = False  # A container still has its startup boost.
     resize: ResizeState | None = None
     resizes: tuple[Resize, ...] = ()

@@ -142,7 +142,7 @@ def decode_pod(data: bytes | Raw, namespace: str = "") -> Pod:
         unschedulable_since=parse_time(scheduled.last_transition_time)
         if scheduled and is_unschedulable
         else None,
-        is_nominated=bool(status.nominated_node_name),
+        nominated_node=status.nominated_node_name,
         resize=_resize_state(conditions, metadata.generation),
         resizes=tuple(
             [_resize(each) for each in metadata.managed_fields or () if each.subresource == "resize"]

@@ -50,7 +50,7 @@ class Rescue(Method):
         elif context.now - self._fitting_since.setdefault(pod.uid, context.now) < _SCHEDULER_PATIENCE_SECONDS:
             return Decision(pod, Action.HOLD)
         has_waited = context.now - (pod.unschedulable_since or 0) >= self.state.settings.rescue_wait
-        if pod.is_nominated or pod.is_deleted or not (fixed_node or has_waited):
+        if pod.nominated_node or pod.is_deleted or not (fixed_node or has_waited):
             return Decision(pod, Action.HOLD)
         return self._shrink(candidate, context, has_waited)
 
