@@ -133,6 +133,14 @@ def test_a_limit_ranges_ratio_raises_the_request_and_does_not_lower_the_limit(mo
     assert (app.new_size(), app.new_size("limits")) == size
 
 
+def test_a_raised_limit_takes_what_a_limit_range_leaves_of_the_pods_maximum():
+    app = Workload({"memory": "1Gi"}, {"memory": "2Gi"})
+    app.put_limit_range(type="Pod", max={"memory": "4Gi"})
+    app.recommend({"memory": "400Mi"}, peak="3000Mi", strategy="Dense")
+    app.run()
+    assert (app.new_size(), app.new_size("limits")) == ("400Mi", "4Gi")
+
+
 @pytest.mark.parametrize(("most", "size"), [("8Gi", "3000Mi"), ("1Gi", "1Gi")])
 def test_a_pod_that_its_node_keeps_killing_gets_its_peak_and_so_does_its_replacement(most, size):
     app = Workload({"memory": "550Mi"}, {"memory": "8Gi"})
@@ -147,14 +155,22 @@ def test_a_pod_that_its_node_keeps_killing_gets_its_peak_and_so_does_its_replace
     app.set_ready(True)
     app.run(after=3600)
     assert app.sizes()[0] == app.new_size() == size
+    app.recommend(
+        {"memory": "550Mi"}, policy={"maxAllowed": {"memory": "800Mi"}}, strategy="Dense", status=status
+    )
+    app.run()
+    assert app.new_size() == "800Mi"
     app.run(after=2 * 86400)
     assert {*app.sizes(), app.new_size()} == {"550Mi"}
 
 
-def test_a_burst_for_which_a_node_evicted_the_pod_raises_the_target():
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_burst_for_which_a_node_evicted_the_pod_raises_the_target(has_ended):
     usage = Usage(64)
     usage.use(500, 12 * HOUR)
-    usage.streams.note_burst(usage.pods[0], 3000 * MI)
+    stream = usage.streams.open(KEY, 1, 86400) if has_ended else usage.pods[0]
+    usage.streams.node_memory[stream] = 64 * 1024 * MI
+    usage.streams.note_burst(stream, 3000 * MI, usage.now + 10)
     assert usage.target() == usage.use(500, HOUR) == pytest.approx(3300, abs=1)
 
 

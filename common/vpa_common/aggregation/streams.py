@@ -117,9 +117,10 @@ class SampleStreams:
         self._raise_peaks(np.array([stream]), np.array([bumped]), np.array([at], np.float64))
         return bumped
 
-    def note_burst(self, stream: int, used: float) -> None:
+    def note_burst(self, stream: int, used: float, at: float) -> None:
         """Memory that the kubelet measured between two samples. A request that follows usage must see it."""
         self.latest_memory[stream] = max(float(self.latest_memory[stream]), used)
+        self._memory_seen[stream] = self._memory_seen[stream] or at  # An ended pod's stream is opened anew.
 
     def cpu_demand(self, streams: Ints) -> tuple[Floats, Floats]:
         """What each would have used at its latest sample had it never waited, and that sample's time."""

@@ -100,6 +100,7 @@ class ResourceFitter:
         self._spec = spec
         self._bounds = bounds or {}
         self._range = Range.of(constraints.limit_ranges, "Container", resource)
+        self._pod_range = Range.of(constraints.limit_ranges, "Pod", resource)
         self._ratios = {each.name: Ratio.of(each, resource, self._range.default_limit) for each in template}
         pod = constraints.pod
         self._is_guaranteed = stays_guaranteed(spec, pod, template) and pod.qos_class(start) == "Guaranteed"
@@ -126,9 +127,8 @@ class ResourceFitter:
     def within_policy(self, wanted: Requests) -> dict[str, int]:
         """Upstream's order: the pod's LimitRange, the container's, the policy, and a limit that stays."""
         resource = self._resource
-        pod_range = Range.of(self._constraints.limit_ranges, "Pod", resource)
         ratios = {name: self._ratios[name].for_growth(self._spec.policy_for(name)) for name in wanted}
-        allowed = within_pod_range(wanted, ratios, self._template, resource, pod_range)
+        allowed = within_pod_range(wanted, ratios, self._template, resource, self._pod_range)
         for name, amount in allowed.items():
             policy = self._spec.policy_for(name)
             amount = within_container_range(amount, ratios[name], resource, self._range)
@@ -164,9 +164,7 @@ class ResourceFitter:
         items, now = self._constraints.limit_ranges, self._limits_now[name]
         if not (items and now):
             return 0
-        limit = min(
-            filter(None, (self._bounded(name, "limits", now), self._range.most, self._pod_limit)), default=0
-        )
+        limit = self._accepted(name, self._bounded(name, "limits", now))
         if limit <= now:
             return 0
         ratios = (
@@ -177,6 +175,13 @@ class ResourceFitter:
             default=0,
         )
         return -(-least // self._unit) * self._unit
+
+    def _accepted(self, name: str, limit: int) -> int:
+        """As much of the limit as the API server accepts, beside the other containers' limits."""
+        if most := self._pod_range.most:
+            spare = most - self._constraints.pod.total(self._start, "limits", self._resource)
+            limit = min(limit, self._limits_now[name] + max(spare, 0))
+        return min(filter(None, (limit, self._range.most, self._pod_limit)), default=0)
 
     def greatest_request(self, name: str) -> int:
         """The limit that the request may not pass, or zero."""
@@ -310,10 +315,8 @@ class ResourceFitter:
             return present or 0
         if not (limit := self._usual_limit(container.name, request)):
             return 0
-        # A floor goes no higher than the API server accepts.
         protected = self._fixed_limit(container.name) or self._bounded(container.name, "limits", limit)
-        accepted = min(filter(None, (protected, self._range.most, self._pod_limit)), default=0)
-        return max(accepted if protected != limit else limit, request)
+        return max(self._accepted(container.name, protected) if protected != limit else limit, request)
 
     def _usual_limit(self, name: str, request: int) -> int:
         if self._is_guaranteed:

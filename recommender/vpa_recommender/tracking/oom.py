@@ -164,7 +164,7 @@ class OomWatcher:
         was_counted = False
         for stream in known.streams(kill.container):
             if kill.ended is None:
-                self._streams.note_burst(stream, kill.base)
+                self._streams.note_burst(stream, kill.base, min(kill.at, now))
             if peak := self._streams.add_oom(stream, min(kill.at, now), kill.base, rules):
                 self._quality.observe_memory(self._streams.row[[stream]], np.array([peak]), is_oom=True)
                 was_counted = True

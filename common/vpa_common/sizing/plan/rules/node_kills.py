@@ -14,7 +14,7 @@ from vpa_common.sizing.bounds import Push
 from vpa_common.sizing.kills import NEAR_LIMIT
 from vpa_common.sizing.plan.draft import Draft
 from vpa_common.sizing.reasons import Reason, Why
-from vpa_common.sizing.sizes import size_key, sizes_of
+from vpa_common.sizing.sizes import key_parts, size_key, sizes_of
 
 _RESTARTS = 2
 _FRESH_SECONDS = 15 * 60
@@ -28,7 +28,9 @@ def apply(draft: Draft) -> None:
     if draft.news:
         _raise_requests(draft, draft.news.pods)
     for sizes, why in draft.floors(Reason.OomRecovery, "a pod kept being OOM-killed below its limit"):
-        draft.at_least(sizes, why)
+        # The policy may have changed since the floor was stored.
+        policies = {key: draft.spec.policy_for(key_parts(key)[0]) for key in sizes}
+        draft.at_least({key: policies[key].clamp(MEMORY, amount) for key, amount in sizes.items()}, why)
 
 
 def _raise_requests(draft: Draft, pods: Sequence[Pod]) -> None:
