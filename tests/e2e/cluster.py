@@ -52,6 +52,7 @@ class InClusterControlPlane(ControlPlane):
 
 class Cluster:
     def __init__(self, group):
+        self._group = group  # If it were garbage-collected, its guardian would end the cluster.
         self.directory = group.directory
         plane = InClusterControlPlane(group)
         self.api, self.kubeconfig = plane.api, plane.kubeconfig

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from tests.e2e.cluster import Cluster
+from vpa_lab.errors import LabError
 from vpa_lab.processes import ProcessGroup
 
 
@@ -21,5 +22,8 @@ def cluster():
 def pytest_runtest_makereport(item):
     report = yield
     if report.failed and (cluster := getattr(item, "funcargs", {}).get("cluster")):
-        report.sections.append(("the cluster", cluster.describe()))
+        try:
+            report.sections.append(("the cluster", cluster.describe()))
+        except (AssertionError, LabError) as error:  # Raising it would hide the test's own failure.
+            report.sections.append(("the cluster does not answer", str(error)))
     return report
