@@ -28,6 +28,10 @@ class FullNode(Planning):
             updatePolicy={"updateMode": "InPlaceOrRecreate", "minReplicas": min_replicas},
         )
 
+    def let_a_resize_restart_web(self):
+        restarts = {"resizePolicy": [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]}
+        self.put_pod("web", "a", "2", container=restarts)
+
     def evicted_by_minute(self, minutes):
         found = {}
         for minute in range(minutes):
@@ -66,8 +70,7 @@ def test_a_neighbour_is_moved_if_the_pod_that_wants_to_grow_is_chosen_but_may_no
 
 def test_no_pod_is_moved_for_a_resize_that_a_guard_would_refuse():
     cluster = FullNode()
-    restarts = {"resizePolicy": [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]}
-    cluster.put_pod("web", "a", "2", container=restarts)
+    cluster.let_a_resize_restart_web()
     cluster.recommend("web", "2600m", min_replicas=2)
     assert cluster.evicted_by_minute(40) == {}
     cluster.recommend("web", "2600m")
@@ -76,8 +79,7 @@ def test_no_pod_is_moved_for_a_resize_that_a_guard_would_refuse():
 
 def test_brief_spikes_do_not_add_up_beside_a_pod_that_a_guard_holds():
     cluster = FullNode()
-    restarts = {"resizePolicy": [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]}
-    cluster.put_pod("web", "a", "2", container=restarts)
+    cluster.let_a_resize_restart_web()
     cluster.recommend("web", "2600m", min_replicas=2)
     for cpu, minutes in [("400m", 10), ("200m", 5)] * 5:
         cluster.recommend("small", cpu)
@@ -86,8 +88,7 @@ def test_brief_spikes_do_not_add_up_beside_a_pod_that_a_guard_holds():
 
 def test_a_guard_that_objects_for_a_while_only_pauses_the_wait():
     cluster = FullNode()
-    restarts = {"resizePolicy": [{"resourceName": "cpu", "restartPolicy": "RestartContainer"}]}
-    cluster.put_pod("web", "a", "2", container=restarts)
+    cluster.let_a_resize_restart_web()
     for min_replicas, evicted in ((1, {}), (2, {}), (1, {"medium": 11})):
         cluster.recommend("web", "2600m", min_replicas)
         assert cluster.evicted_by_minute(20) == evicted
