@@ -246,7 +246,7 @@ def _compare(
         if vpa is None or (groups := view.groups(vpa)) is None:
             return Compared(pod, vpa, original, requested, requested, requested, at_first=at_first)
         advice = groups.advise(pod, scopes)
-        at_target = at_targets(pod, advice, vpa.spec)
+        at_target = _at_targets(pod, advice, vpa.spec)
         target = requests_of(pod, at_target)
         fits_no_node = any(target[name] > max(largest[name], requested[name]) for name in SIZED_RESOURCES)
         if not advice.containers:
@@ -299,7 +299,7 @@ def _share(node: str, pods: Sequence[Compared]) -> NodeShare:
 
 
 def _recommended(pod: Pod, advice: Advice, spec: VpaSpec) -> Amounts:
-    return requests_of(pod, at_targets(pod, advice, spec))
+    return requests_of(pod, _at_targets(pod, advice, spec))
 
 
 def _without_saving(each: Compared) -> Compared:
@@ -311,7 +311,7 @@ def _without_saving(each: Compared) -> Compared:
     )
 
 
-def at_targets(pod: Pod, advice: Advice, spec: VpaSpec) -> Containers:
+def _at_targets(pod: Pod, advice: Advice, spec: VpaSpec) -> Containers:
     pairs = zip(pod.current, original_containers(pod.spec.containers, pod.annotations), strict=True)
     return tuple(_at_target(each, template, advice, spec) for each, template in pairs)
 
