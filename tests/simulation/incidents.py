@@ -55,6 +55,23 @@ async def an_experiment_that_gets_no_node_leaves_no_pod_pending():
         assert world.cluster.counts["evictions by the updater"] == 1
 
 
+async def a_killed_pod_is_evicted_once_for_each_step_though_watches_lag():
+    world, program = World(), Program(cpu=20)
+    world.nodes.add(NODE.cpu, NODE.memory)
+    app = App("web", program, Size(100, 256 * MI, 0, 256 * MI), replicas=1, mode="Recreate")
+    install(world, [app])
+    world.store.create(app.vpa())
+    world.server.lag = 2
+    evicted = []
+    world.server.on_pod_write.append(lambda pod, *_: evicted.append(pod.size.memory_limit))
+    async with Services(world).running():
+        await world.run(HOUR)
+        program.memory = program.start_memory = 1500 * MI
+        await world.run(HOUR)
+    assert len(evicted) > 1 and evicted == sorted(set(evicted)), evicted
+    assert world.cluster.workloads[app.key].ready == 1
+
+
 async def short_runs_under_a_pod_selector_are_learnt_in_a_day():
     world = World()
     world.nodes.add(NODE.cpu, NODE.memory)
@@ -143,6 +160,7 @@ INCIDENTS = {
     for each in (
         an_experiment_on_a_full_node_gets_a_new_node,
         an_experiment_that_gets_no_node_leaves_no_pod_pending,
+        a_killed_pod_is_evicted_once_for_each_step_though_watches_lag,
         short_runs_under_a_pod_selector_are_learnt_in_a_day,
         an_agent_that_grew_first_gives_room_back,
         karpenter_drains_no_node_for_room_that_the_plan_keeps,

@@ -112,6 +112,9 @@ class Executor:
             async with self._lock(context):
                 self._driver.prepare(decision, context)
                 await save_record(context)
+                if decision.action is Action.EVICT and (why := await validator.stale_records()):
+                    outcome.note(decision.pod, why)
+                    return False
                 if not await validator.is_vpa_current(decision.pod):
                     return False
                 await self.webhook_lease.refresh()
