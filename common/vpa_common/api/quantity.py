@@ -105,6 +105,10 @@ def format_amounts(amounts: Amounts) -> dict[str, str]:
     return {resource: format_amount(resource, amount) for resource, amount in amounts.items()}
 
 
+def rounded_up(amount: float, unit: int) -> int:
+    return int(-(-amount // unit)) * unit
+
+
 def _divide_away_from_zero(number: int, divisor: int) -> int:
     return -(-number // divisor) if number > 0 else number // divisor
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from vpa_common.api.pod import SIDES, Container, Containers, Resources, Side
-from vpa_common.api.quantity import CPU, MEBIBYTE, SIZED_RESOURCES, Amounts, format_amount
+from vpa_common.api.quantity import CPU, MEBIBYTE, SIZED_RESOURCES, Amounts, format_amount, rounded_up
 from vpa_common.api.vpa import VpaSpec
 from vpa_common.sizing.bounds import Bounds, bounded, why_held
 from vpa_common.sizing.cores import CORE, to_whole_cores
@@ -174,7 +174,7 @@ class ResourceFitter:
             (scale(limit, each.milli, 1000, round_up=True) for each in ratios if each and each.milli),
             default=0,
         )
-        return -(-least // self._unit) * self._unit
+        return rounded_up(least, self._unit)
 
     def _accepted(self, name: str, limit: int) -> int:
         """As much of the limit as the API server accepts, beside the other containers' limits."""

@@ -1,11 +1,10 @@
 """What the cluster's version of Kubernetes lets a resize do."""
 
-import math
 import re
 from typing import NamedTuple
 
 from vpa_common.api.pod import Container, Containers, Pod, PodSpec, Resources
-from vpa_common.api.quantity import MEBIBYTE, MEMORY, Amounts
+from vpa_common.api.quantity import MEBIBYTE, MEMORY, Amounts, rounded_up
 from vpa_common.sizing.fitting import Fitted
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_common.sizing.rules import Constraints
@@ -97,7 +96,7 @@ def limits_needed(pod: Pod) -> dict[str, int]:
     for name, (present, asked) in lowered_limits(pod).items():
         # It may name only the pod's total, and then every container keeps what it has.
         wanted = in_use.get(name, 0) * _MARGIN_OVER_USE if in_use else present
-        if (limit := min(math.ceil(wanted / MEBIBYTE) * MEBIBYTE, present)) > asked:
+        if (limit := min(rounded_up(wanted, MEBIBYTE), present)) > asked:
             needed[name] = limit
     return needed
 

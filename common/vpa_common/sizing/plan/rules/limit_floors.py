@@ -1,6 +1,6 @@
 """A request serves the typical pod; a limit protects the worst. This never raises a limit, only keeps one."""
 
-from vpa_common.api.quantity import MEBIBYTE, MEMORY, format_amount
+from vpa_common.api.quantity import MEBIBYTE, MEMORY, format_amount, rounded_up
 from vpa_common.sizing.bounds import Pods
 from vpa_common.sizing.plan.draft import Draft
 from vpa_common.sizing.reasons import Reason, Why
@@ -30,7 +30,7 @@ def apply(draft: Draft) -> None:
 
 def _keep_limit(draft: Draft, container: str, needed: float, cause: str) -> None:
     key, why = size_key(container, "limits", MEMORY), Why(Reason.LimitProtected, cause)
-    whole = -(-int(needed) // MEBIBYTE) * MEBIBYTE
+    whole = rounded_up(int(needed), MEBIBYTE)
     if key in draft.template:
         draft.at_least({key: min(whole, max(draft.template[key], draft.last.sizes.get(key, 0)))}, why)
     draft.at_least({key: whole}, why, Pods.RUNNING)

@@ -3,7 +3,7 @@
 import math
 
 from vpa_common.api.pod import Container, Pod
-from vpa_common.api.quantity import MEBIBYTE, MEMORY, format_amount
+from vpa_common.api.quantity import MEBIBYTE, MEMORY, format_amount, rounded_up
 from vpa_common.sizing.bounds import Pods, Push
 from vpa_common.sizing.limits import Ratio
 from vpa_common.sizing.plan.draft import Draft
@@ -49,7 +49,7 @@ def _raise(draft: Draft, news: News, pod: Pod, container: Container) -> None:
     ):
         obstacle = f"its request would rise too, which HPA {hpa.name} scales on"
     else:
-        raised = math.ceil(limit * _STEP / MEBIBYTE) * MEBIBYTE
+        raised = rounded_up(limit * _STEP, MEBIBYTE)
         if raised * _LEAST_STEP > ceiling:  # What would be left is too little for a step of its own.
             raised = ceiling
         sizes = {size_key(name, "limits", MEMORY): raised}

@@ -5,13 +5,12 @@ within a day takes a larger step, up to the memory ceiling: 1024Mi, 1229Mi, 1844
 goes once the recommender's remembered peak has faded below the limit that was killed.
 """
 
-import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from vpa_common.api.pod import Pod
-from vpa_common.api.quantity import MEBIBYTE, MEMORY, format_amount
+from vpa_common.api.quantity import MEBIBYTE, MEMORY, format_amount, rounded_up
 from vpa_common.api.record import Phase, Recovery, Sizes
 from vpa_common.sizing.bounds import Push
 from vpa_common.sizing.limits import keep_readable, scale
@@ -64,7 +63,7 @@ def _take_step(draft: Draft, news: News, kill: Kill) -> None:
         ceiling = max(min(ceiling, news.greatest_memory_limit(kill.pod) or ceiling), had)
         steps = last.steps if last and kill.at - last.last_kill < _DAY else 0
         step = max(had * _STEPS[min(steps, len(_STEPS) - 1)], had + _LEAST_STEP)
-        wanted = min(math.ceil(step / MEBIBYTE) * MEBIBYTE, had * 2)
+        wanted = min(rounded_up(step, MEBIBYTE), had * 2)
         # A pod that the webhook missed has less than the plan, and must not hold its group to less.
         memory = min(max(wanted, _memory_of(draft.last.sizes, name)), ceiling)
         recovery = Recovery(memory, had, ceiling, min(steps + 1, len(_STEPS)), int(kill.at))

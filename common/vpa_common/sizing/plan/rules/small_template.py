@@ -1,9 +1,7 @@
 """Notes a template that is known to be too small, since its pods would fail if the VPA went away."""
 
-import math
-
 from vpa_common.api.meta import WorkloadId
-from vpa_common.api.quantity import MEBIBYTE, MEMORY, format_amount
+from vpa_common.api.quantity import MEBIBYTE, MEMORY, format_amount, rounded_up
 from vpa_common.api.record import Recovery, Sizes
 from vpa_common.sizing.plan.draft import Draft
 from vpa_common.sizing.reasons import Reason, Why
@@ -31,7 +29,7 @@ def apply(draft: Draft) -> None:
             needed = draft.last.template_needs[key]  # The status was lost.
         else:
             continue
-        needs[key] = math.ceil(needed / MEBIBYTE) * MEBIBYTE
+        needs[key] = rounded_up(needed, MEBIBYTE)
         is_guaranteed = draft.pod.spec.qos_class(draft.containers) == "Guaranteed"
         patch = _patch(draft.vpa.target, name, needs[key], is_guaranteed)
         messages.append(

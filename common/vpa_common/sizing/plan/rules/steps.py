@@ -8,7 +8,7 @@ import math
 
 from vpa_common.api.codec import format_time
 from vpa_common.api.options import duration
-from vpa_common.api.quantity import CPU, MEBIBYTE
+from vpa_common.api.quantity import CPU, MEBIBYTE, rounded_up
 from vpa_common.api.record import Sizes, Step
 from vpa_common.sizing.plan.draft import Draft
 from vpa_common.sizing.reasons import Reason, Why
@@ -44,4 +44,4 @@ def _after_template_change(draft: Draft, start: Sizes, percent: int) -> Sizes:
 def _less(key: str, amount: int, percent: int) -> int:
     """Rounded up, so that the fall is never more than the share."""
     unit = 1 if key_parts(key)[2] == CPU else MEBIBYTE
-    return min(-(-amount * (100 - percent) // (100 * unit)) * unit, amount)
+    return min(rounded_up(amount * (100 - percent) / 100, unit), amount)
