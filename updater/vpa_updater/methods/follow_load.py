@@ -70,12 +70,9 @@ class FollowLoad(Method):
             for key, each in candidate.advice.bounds.items()
             if key_parts(key)[0] in entries and key_parts(key)[2] == CPU
         }
-        ceilings = self.state.capacity.ceilings_for_resize(pod, sizer.rules)
+        ceilings = self.state.capacity.ceilings_for_resize(pod, candidate.advice, sizer)
         if any(gap.target > gap.request for gap in gaps):
-            fair_share = self.state.fair_share
-            ceilings += fair_share.ceilings(pod) + fair_share.usage_ceilings(
-                pod, candidate.advice, sizer.spec
-            )
+            ceilings += self.state.fair_share.ceilings(pod)
         advice, fixed_node = Advice(entries, {}, bounds=bounds), candidate.placement.fixed_node
         sized = sizer.running_pod(pod, advice, fixed_node, ceilings)
         note_lack_of_room(candidate, advice, sized, context, follows_load=True)

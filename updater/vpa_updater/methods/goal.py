@@ -73,8 +73,8 @@ class Goal:
     def _resized(self, sizes: Sizes) -> Fitted:
         """All that the goal does not name stays as it is."""
         pod, sizer = self._pod, self._context.sizer
-        ceilings = self._context.state.capacity.ceilings_for_resize(pod, sizer.rules)
         advice = Advice({}, {}, bounds=pinned(self._present | sizes))
+        ceilings = self._context.state.capacity.ceilings_for_resize(pod, advice, sizer)
         return sizer.running_pod(pod, advice, self._fixed_node, ceilings)
 
     def _is_nearer(self, containers: Containers) -> bool:

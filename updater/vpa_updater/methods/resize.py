@@ -29,8 +29,7 @@ class Resize(Method):
             return Decision(pod, Action.HOLD, ideal.caps)
         if pod.phase == "Pending":
             return hold(pod, Reason.ResizePending, "it has not started yet")
-        ceilings = self.state.capacity.ceilings_for_resize(pod, sizer.rules)
-        ceilings += self.state.fair_share.usage_ceilings(pod, advice, sizer.spec)
+        ceilings = self.state.capacity.ceilings_for_resize(pod, advice, sizer)
         sized = sizer.running_pod(pod, advice, fixed_node, ceilings)
         waits_for_room = note_lack_of_room(candidate, advice, sized, context)
         containers, infeasible = self.state.infeasible.feasible_part(pod, sized.containers)
@@ -68,8 +67,7 @@ def note_lack_of_room(
     if not any(why.reason is Reason.NoRoom for why in sized.caps):
         return False
     pod, sizer = candidate.pod, context.sizer
-    ceilings = context.state.capacity.quota_for_resize(pod, sizer.rules)
-    ceilings += context.state.fair_share.usage_ceilings(pod, candidate.advice, sizer.spec)
+    ceilings = context.state.capacity.ceilings_for_resize(pod, candidate.advice, sizer, ignores_room=True)
     wanted = sizer.running_pod(pod, advice, candidate.placement.fixed_node, ceilings).containers
     if wanted == sized.containers or context.resize_obstacle(pod, wanted, follows_load=follows_load):
         return False

@@ -55,7 +55,7 @@ class Unboost(Method):
             else present
             for present, goal in zip(pod.current, settled, strict=True)
         )
-        ceilings = self.state.capacity.ceilings_for_resize(pod, sizer.rules)
+        ceilings = self.state.capacity.ceilings_for_resize(pod, advice, sizer)
         sized = sizer.running_pod(pod, advice, fixed_node, ceilings, start)
         if obstacle := context.resize_obstacle(pod, sized.containers):
             return pass_on(pod, Why(Reason.ResizeNotPossible, f"its startup boost stays: {obstacle}"))

@@ -10,11 +10,14 @@ from typing import NamedTuple
 from vpa_common.api.annotations import original_containers, was_rescued
 from vpa_common.api.node import Node
 from vpa_common.api.pod import SIDES, Containers, Pod
-from vpa_common.api.quantity import MEBIBYTE, MEMORY, SIZED_RESOURCES, Amounts
+from vpa_common.api.quantity import MEBIBYTE, MEMORY, SIZED_RESOURCES, Amounts, format_amount
+from vpa_common.api.vpa import VpaSpec
+from vpa_common.sizing.groups import Advice
 from vpa_common.sizing.limits import Range
 from vpa_common.sizing.quotas import less_a_spare_pod, quota_ceilings
+from vpa_common.sizing.reasons import Reason, Why
 from vpa_common.sizing.rules import Ceiling, NamespaceRules
-from vpa_common.sizing.sizer import USABLE_SHARE, fits_in, free_on, held_by, requests_of, room_ceilings
+from vpa_common.sizing.sizer import USABLE_SHARE, Sizer, fits_in, free_on, held_by, requests_of, room_ceilings
 from vpa_updater.decisions import Action, Decision
 from vpa_updater.state.cluster import ClusterView
 
@@ -70,9 +73,15 @@ class CapacityLedger:
     def node_ceilings(self, pod: Pod, node: Node) -> tuple[Ceiling, ...]:
         return room_ceilings(node.name, self.free_for(pod, node))
 
-    def ceilings_for_resize(self, pod: Pod, rules: NamespaceRules) -> tuple[Ceiling, ...]:
-        node = self._view.node(pod.node_name)
-        return self.quota_for_resize(pod, rules) + (self.node_ceilings(pod, node) if node else ())
+    def ceilings_for_resize(
+        self, pod: Pod, advice: Advice, sizer: Sizer, *, ignores_room: bool = False
+    ) -> tuple[Ceiling, ...]:
+        """With `ignores_room`, as if its node had room for any size."""
+        quota, node = self.quota_for_resize(pod, sizer.rules), self._view.node(pod.node_name)
+        if node is None:
+            return quota
+        room = () if ignores_room else self.node_ceilings(pod, node)
+        return quota + room + _usage_ceilings(pod, node, advice, sizer.spec)
 
     def quota_for_resize(self, pod: Pod, rules: NamespaceRules) -> tuple[Ceiling, ...]:
         """Growth in place must leave the quota that a later rollout needs, unless the pod keeps failing."""
@@ -148,6 +157,27 @@ class CapacityLedger:
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if old:
             self._free.pop(old.name, None)
+
+
+def _usage_ceilings(pod: Pod, node: Node, advice: Advice, spec: VpaSpec) -> tuple[Ceiling, ...]:
+    """A pod whose minAllowed its node could never meet grows there only as far as usage calls for."""
+    if not spec.resource_policy.container_policies:
+        return ()
+    ceilings = []
+    for resource, most in node.allocatable.items():
+        if sum(spec.policy_for(name).clamp(resource, 0) for name in advice.containers) > most:
+            amount = requests_of(pod, pod.current)[resource] + _growth_for_usage(pod, advice, resource)
+            message = f"minAllowed is more than the {format_amount(resource, most)} {resource} of its node"
+            ceilings.append(Ceiling("requests", resource, amount, Why(Reason.NoRoom, message)))
+    return tuple(ceilings)
+
+
+def _growth_for_usage(pod: Pod, advice: Advice, resource: str) -> int:
+    return sum(
+        max(usage.amount(resource) - each.resources.requests.get(resource, 0), 0)
+        for each in pod.current
+        if (entry := advice.containers.get(each.name)) and (usage := entry.uncapped_target.get(resource))
+    )
 
 
 def is_tied_to_its_node(pod: Pod, fixed_node: Node | None) -> bool:

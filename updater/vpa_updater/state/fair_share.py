@@ -9,10 +9,10 @@ from collections.abc import Callable
 from vpa_common.api.node import Node
 from vpa_common.api.pod import Pod
 from vpa_common.api.quantity import CPU, format_amount
-from vpa_common.api.vpa import Vpa, VpaSpec
+from vpa_common.api.vpa import Vpa
 from vpa_common.sizing.drift import drift_of
 from vpa_common.sizing.following import followed_gaps
-from vpa_common.sizing.groups import Advice, scopes_of
+from vpa_common.sizing.groups import scopes_of
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_common.sizing.rules import Ceiling
 from vpa_common.sizing.sizer import Sizer, free_on, held_by, requests_of
@@ -42,21 +42,6 @@ class FairShare:
         )
         return (Ceiling("requests", CPU, most, Why(Reason.NoRoom, message)),)
 
-    def usage_ceilings(self, pod: Pod, advice: Advice, spec: VpaSpec) -> tuple[Ceiling, ...]:
-        """A pod whose minAllowed its node could never meet grows there only as far as usage calls for."""
-        node = self._view.node(pod.node_name)
-        if node is None or not spec.resource_policy.container_policies:
-            return ()
-        ceilings = []
-        for resource, most in node.allocatable.items():
-            if sum(spec.policy_for(name).clamp(resource, 0) for name in advice.containers) > most:
-                amount = requests_of(pod, pod.current)[resource] + _growth_for_usage(pod, advice, resource)
-                message = (
-                    f"minAllowed is more than the {format_amount(resource, most)} {resource} of its node"
-                )
-                ceilings.append(Ceiling("requests", resource, amount, Why(Reason.NoRoom, message)))
-        return tuple(ceilings)
-
     def _divide(self, node: Node) -> dict[str, int]:
         """Empty if there is room for all, or nobody to share with."""
         pods = list(self._view.pods_on.get(node.name, {}).values())
@@ -85,18 +70,8 @@ class FairShare:
         if not growing:
             return 0
         sizer = self._sizer(vpa)
-        ceilings = self._capacity.quota_for_resize(pod, sizer.rules) + self.usage_ceilings(
-            pod, advice, vpa.spec
-        )
+        ceilings = self._capacity.ceilings_for_resize(pod, advice, sizer, ignores_room=True)
         sized = sizer.running_pod(
             pod, advice._replace(containers=growing), view.placement(pod).fixed_node, ceilings
         )
         return max(requests_of(pod, sized.containers)[CPU] - held_by(pod)[CPU], 0)
-
-
-def _growth_for_usage(pod: Pod, advice: Advice, resource: str) -> int:
-    return sum(
-        max(usage.amount(resource) - each.resources.requests.get(resource, 0), 0)
-        for each in pod.current
-        if (entry := advice.containers.get(each.name)) and (usage := entry.uncapped_target.get(resource))
-    )
