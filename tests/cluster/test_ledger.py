@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,8 @@ STORED = json.loads((Path(__file__).parent.parent / "data/stored/ledger/v1.json"
 
 @pytest.fixture
 def empty_ledger(lab):
+    """At midnight the ledger begins another day, so a test that would run into that waits for it."""
+    wait_for(lambda: datetime.now(UTC).time() < time(23, 58, 30), "the new day", timeout=100)
     lab.api.delete_all("LedgerDay")
     yield
     lab.api.delete_all("LedgerDay")
