@@ -144,9 +144,8 @@ class Lab:
         return done.stdout
 
     def install_crds(self, folder: Path = CRD_FOLDER) -> None:
-        documents = (
-            each for path in sorted(folder.glob("*.yaml")) for each in yaml.safe_load_all(path.read_bytes())
-        )
+        files = (path.read_bytes() for path in sorted(folder.glob("*.yaml")))
+        documents = (each for file in files for each in yaml.load_all(file, yaml.CSafeLoader))
         crds = [self.api.apply(each) for each in documents if each]
         if not crds:
             raise LabError(f"There are no CRDs in {folder}.")

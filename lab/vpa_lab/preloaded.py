@@ -18,6 +18,7 @@ for library in (
     "vpa_common.aggregation.strategies",
     "vpa_common.api.pod_decoding",
     "vpa_common.kube.cluster",
+    "vpa_common.kube.kubeconfig",
     "vpa_common.runtime.service",
     "vpa_common.sizing.plan",
     "vpa_common.sizing.sizer",

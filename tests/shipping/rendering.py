@@ -22,7 +22,7 @@ def helm_template(values=None, namespace="kube-system"):
 
 def documents(done):
     assert done.returncode == 0, done.stderr
-    return [each for each in yaml.safe_load_all(done.stdout) if each]
+    return [each for each in yaml.load_all(done.stdout, yaml.CSafeLoader) if each]
 
 
 def render(values=None, namespace="kube-system"):
