@@ -66,6 +66,23 @@ def kill_until_grown(scene, pod, container="main", crash_loop=False):
     return wait_for(grown, "more memory")
 
 
+def test_a_killed_pod_is_not_evicted_until_the_watch_shows_its_new_plan(scene, updater):
+    updater.kill()
+    proxy = scene.lab.proxy()
+    updater = scene.lab.start_service("updater", *UPDATER, kubeconfig=proxy.kubeconfig)
+    template = {"memory": "256Mi"}, {"memory": "1Gi"}
+    pod, _ = scene.workload(containers=[main(*template)])
+    scene.vpa_at(entry(template[0]), mode="Recreate")
+    wait_passes(updater, 1)
+    proxy.go_silent(method="WATCH", path="/sizingrecords")
+    scene.lab.kubelets.oom_kill(scene.namespace, name_of(pod), "main", crash_loop=True)
+    assert "SizingRecord" in scene.says("StaleCache")
+    assert pod["metadata"]["uid"] in scene.uids()
+    proxy.normal()
+    wait_for(lambda: 1229 in map(limit, scene.pods()), "a larger replacement")
+    assert pod["metadata"]["uid"] not in scene.uids()
+
+
 def test_one_pod_of_six_that_needs_three_times_its_limit_runs_again(scene, updater):
     """Its siblings keep the percentile where it was, and no window is open."""
     template = {"memory": "256Mi"}, {"memory": "1Gi"}
