@@ -76,7 +76,7 @@ class Workload(Planning):
         document, context = self._from_template(), self.context()
         pod = decode_pod(json.dumps(document).encode())
         scopes = scopes_of(context.vpa.spec.scope_keys, pod, None)
-        advice = context.finder.for_new_pod(pod, scopes).for_new_pod
+        advice = context.finder.for_new_pod(pod, scopes)
         _give(document, context.sizer.new_pod(pod, advice, None, ()).settled, pod.spec.containers)
         document["metadata"]["annotations"][annotations.OBSERVED_CONTAINERS] = "main"
         return document

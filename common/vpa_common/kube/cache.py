@@ -41,11 +41,6 @@ class _Change(Wire):
 _decode_change = decoder(_Change)
 
 
-def is_older(version: str, other: str) -> bool:
-    """The versions of one resource are decimal numbers that only grow."""
-    return (len(version), version) < (len(other), other)
-
-
 class Cache(Generic[T]):
     """Listeners get the old and the new object, with None for absent, and must not block.
 
@@ -75,7 +70,6 @@ class Cache(Generic[T]):
         self._client, self._decode, self._keep, self._needed_for = client, decode, keep, needed_for
         self._filter = {"fieldSelector": field_selector} if field_selector else {}
         self._version = ""
-        self.written_version = ""  # Of this process's last write, if it calls `note_write`.
 
     async def run(self) -> None:
         backoff, patience = Backoff(0.25, 8), Backoff(2, 60)
@@ -95,7 +89,6 @@ class Cache(Generic[T]):
         """Bring the copy up to date once. Raises ApiError."""
         query = {"limit": str(_PAGE_SIZE), **self._filter}
         unseen = set(self.objects)
-        self.written_version = ""  # The list shows it, unless etcd was restored and it is gone for good.
         while True:
             page = decode_page(await self._client.get(self.resource.path(self.namespace), query, timeout=60))
             for item in page.items or ():
@@ -120,15 +113,6 @@ class Cache(Generic[T]):
             else:
                 self.objects.pop(new.key, None)
             self._announce(old, new)
-
-    def note_write(self, answer: bytes) -> None:
-        """`answer` is the object as the API server returned it."""
-        version = decode_page(answer).metadata.resource_version
-        if is_older(self.written_version, version):
-            self.written_version = version
-
-    def has_reached(self, version: str) -> bool:
-        return not is_older(self._version, version)
 
     async def _watch(self) -> None:
         # After a failure, only a watch that ends on time proves that we have caught up.

@@ -159,6 +159,10 @@ class Reason(Enum):
         "The status names a RecommendationSlice that does not exist.",
         "The recommender writes it again.",
     )
+    PlanPending = (
+        "The plan has just changed, and the webhook would still give a replacement the old size.",
+        "It resumes within seconds. If this lasts, the API server's watch of SizingRecords is behind.",
+    )
     ScopePending = (
         "`spec.scope` has changed, and the recommender has not published the new groups yet.",
         "It resumes after the recommender's next pass. Check the recommender if this lasts.",

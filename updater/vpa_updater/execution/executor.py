@@ -34,7 +34,13 @@ _WAITING_THEIR_TURN = (
     Reason.AwaitingReplacements,
 )
 # These are the defaults at work, or a condition says them already. An Event for each VPA would be noise.
-_NO_EVENT = (Reason.LowConfidence, Reason.StaysGuaranteed, Reason.CannotReadHpas, *UPDATER_CONDITIONS)
+_NO_EVENT = (
+    Reason.LowConfidence,
+    Reason.StaysGuaranteed,
+    Reason.PlanPending,
+    Reason.CannotReadHpas,
+    *UPDATER_CONDITIONS,
+)
 
 
 class Executor:
@@ -70,10 +76,11 @@ class Executor:
         if self._history.is_due(context):
             async with self._lock(context):
                 await self._history.save(context)
-        # After a refused eviction, a pod that is down is resized. And an experiment is judged within moments.
+        # A pod that is down gets its next try within moments, and an experiment is judged as soon.
         experiment = context.record.summary.experiment
         is_open = experiment and not experiment.is_job
-        if context.controllers and (is_open or (outcome.tried and context.findings.required)):
+        has_tried = outcome.tried or Reason.PlanPending in outcome.held
+        if context.controllers and (is_open or (has_tried and context.findings.required)):
             self._state.view.changes.note_trouble(context.controllers[0])
         return outcome
 
@@ -82,6 +89,9 @@ class Executor:
         async for decision in in_turns(decisions):
             if not decision.acts:
                 outcome.note(decision.pod, *decision.whys)
+            elif decision.action is Action.EVICT and context.is_webhook_behind(decision.pod):
+                # This passes in a moment. A guard would have the decision's fallback taken instead.
+                outcome.note(decision.pod, Why(Reason.PlanPending, "the webhook must first see its new plan"))
             elif not await self._attempt(decision, context, validator, outcome):
                 break
             if Reason.RateLimited in outcome.held:
@@ -112,9 +122,6 @@ class Executor:
             async with self._lock(context):
                 self._driver.prepare(decision, context)
                 await save_record(context)
-                if decision.action is Action.EVICT and (why := await validator.stale_records()):
-                    outcome.note(decision.pod, why)
-                    return False
                 if not await validator.is_vpa_current(decision.pod):
                     return False
                 await self.webhook_lease.refresh()

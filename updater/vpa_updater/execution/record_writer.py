@@ -67,8 +67,7 @@ async def _save_shard(context: VpaContext, number: int, scopes: list[Scope | Non
         return
     fields: dict[str, Any] = {"summary": context.record.summary} if holds_summary else {}
     groups = _as_many_as_fit(context.record, scopes)
-    answer = await client.apply(path, record_object(vpa, name, groups=groups, **fields))
-    context.state.view.records.note_write(answer)
+    await client.apply(path, record_object(vpa, name, groups=groups, **fields))
 
 
 def _as_many_as_fit(record: WorkingRecord, scopes: list[Scope | None]) -> list[UnreadGroup]:

@@ -8,7 +8,6 @@ from msgspec import Raw
 
 from vpa_common.api.meta import WorkloadId
 from vpa_common.api.pod import Pod
-from vpa_common.kube.cache import is_older
 from vpa_common.kube.client import METADATA_LIST, ApiError
 from vpa_common.kube.lists import decode_page, metadata_of
 from vpa_common.kube.resources import PODS, VPAS
@@ -16,8 +15,6 @@ from vpa_common.sizing.reasons import Reason, Why
 from vpa_updater.state.context import VpaContext
 
 _CATCH_UP_SECONDS = 2
-_RECORD_LAG_SECONDS = 5
-_POLL_SECONDS = 0.02
 _SHORTEST_TRUST_SECONDS = 2
 _TRUST_PER_SECOND_OF_READING = 20  # So the pods of a large workload are listed less often.
 
@@ -54,19 +51,6 @@ class Validator:
             self._vpa_trusted_until = time.monotonic() + _SHORTEST_TRUST_SECONDS
         return is_current
 
-    async def stale_records(self) -> Why | None:
-        """Waits until our watch shows the SizingRecords that we have saved.
-
-        The webhook sizes a replacement from a watch like it. Any sooner, that pod would get the old size.
-        """
-        records = self._view.records
-        written, deadline = records.written_version, time.monotonic() + _RECORD_LAG_SECONDS
-        while not records.has_reached(written):
-            if time.monotonic() > deadline:
-                return Why(Reason.StaleCache, "the watch has not told of a change to a SizingRecord")
-            await asyncio.sleep(_POLL_SECONDS)
-        return None
-
     async def stale_pods(self, pod: Pod) -> Why | None:
         """The budget counts a pod's siblings, and they may have gone down unseen."""
         if problem := self._view.staleness():
@@ -98,8 +82,8 @@ class Validator:
 
         def is_behind(pod: Pod) -> bool:
             if pod.uid in listed:
-                return is_older(pod.resource_version, listed[pod.uid])
-            return not is_older(page.metadata.resource_version, pod.resource_version)
+                return _is_older(pod.resource_version, listed[pod.uid])
+            return not _is_older(page.metadata.resource_version, pod.resource_version)
 
         deadline = time.monotonic() + _CATCH_UP_SECONDS
         while behind := [
@@ -107,5 +91,10 @@ class Validator:
         ]:
             if time.monotonic() > deadline:
                 return f"the watch has not told of a change to pod {behind[0].name}"
-            await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.sleep(0.02)
         return None
+
+
+def _is_older(version: str, other: str) -> bool:
+    """The versions of pods are decimal numbers that only grow."""
+    return (len(version), version) < (len(other), other)

@@ -14,8 +14,9 @@ from vpa_common.api.vpa import Vpa
 from vpa_common.sizing.cores import whole_core_containers
 from vpa_common.sizing.drift import DriftSettings
 from vpa_common.sizing.groups import GroupIndex
-from vpa_common.sizing.plan.inputs import Situation
+from vpa_common.sizing.plan.inputs import Situation, own_group
 from vpa_common.sizing.reasons import Reason, Why
+from vpa_common.sizing.record import Record
 from vpa_common.sizing.sizer import Sizer, SizingSettings
 from vpa_updater.settings import UpdaterSettings
 from vpa_updater.state.availability import Availability
@@ -96,6 +97,7 @@ class VpaContext:
         self.mode = vpa.spec.mode
         self.now = state.clock.now()
         self.record = state.records.of(vpa)
+        self._watched_shards = dict(state.view.record_shards(vpa))
         self.pause = state.view.pause(vpa)
         self.findings = _NO_FINDINGS  # The planner fills this in.
         self._whole_groups = state.view.groups(vpa)
@@ -182,6 +184,20 @@ class VpaContext:
         """Whether the mode allows it. In an in-place mode, a stateful pod that is Ready stays."""
         is_kept = self.mode.resizes and pod.ready_since is not None and self.state.view.is_stateful(pod)
         return self.mode.evicts and not is_kept
+
+    def is_webhook_behind(self, pod: Pod) -> bool:
+        """Whether the pod's replacement could get its size from an earlier plan.
+
+        The webhook has a watch of its own, so a plan counts only if ours showed it before this pass.
+        """
+        group = own_group(self.vpa, self.finder.scopes_at_admission(pod))
+        watched = Record.read(self.vpa, self._watched_shards, only=(group, None))
+        node = self.state.view.placement(pod).fixed_node
+        theirs, ours = (
+            self.sizer.new_pod(pod, self.finder.for_replacement(pod, record), node, ()).settled
+            for record in (watched, self.record)
+        )
+        return theirs != ours
 
     def resize_obstacle(self, pod: Pod, containers: Containers, *, follows_load: bool = False) -> str | None:
         """Why the API server would refuse this resize, or has just refused one."""

@@ -66,7 +66,8 @@ class CandidateFinder:
 
         factor, support = settings.oom_recovery_max_factor, view.resize_support
         news = News(pods, kills, settings.updater_interval, factor, greatest, support)
-        plan = self._plans[_template_of(pod), scopes] = next_plan(self._inputs(pod, scopes), self.now, news)
+        inputs = Inputs.of(self.situation, self.record, pod, scopes, self.groups.advise(pod, scopes))
+        plan = self._plans[_template_of(pod), scopes] = next_plan(inputs, self.now, news)
         self._pods[plan.inputs.group] = pods
         if self.situation.vpa.hpa_status:
             self._first_start = min(filter(None, (self._first_start, *(each.start_time for each in pods))))
@@ -76,12 +77,15 @@ class CandidateFinder:
         """Those of a DaemonSet's thousands of groups would take more memory than its pods do."""
         self._plans.clear()
 
-    def for_new_pod(self, pod: Pod, scopes: tuple[Scope, ...]) -> Plan:
-        """As the webhook works it out, from the stored plan alone."""
-        return next_plan(self._inputs(pod, scopes), self.now)
+    def for_new_pod(self, pod: Pod, scopes: tuple[Scope, ...], record: Record | None = None) -> Advice:
+        """As the webhook works it out, from a stored plan alone. That is the latest, or else `record`'s."""
+        record = record or self.record
+        situation = self.situation.with_summary(record.summary)
+        inputs = Inputs.of(situation, record, pod, scopes, self.groups.advise(pod, scopes))
+        return next_plan(inputs, self.now).for_new_pod
 
-    def for_replacement(self, pod: Pod) -> Advice:
-        return self.for_new_pod(pod, self.scopes_at_admission(pod)).for_new_pod
+    def for_replacement(self, pod: Pod, record: Record | None = None) -> Advice:
+        return self.for_new_pod(pod, self.scopes_at_admission(pod), record)
 
     def candidate(self, pod: Pod) -> Candidate:
         return self._measure(pod, self._plan(pod, self.scopes(pod)))
@@ -133,9 +137,6 @@ class CandidateFinder:
     def _age(self, pod: Pod) -> float:
         """Beside an HPA all count as the oldest. Were they to differ, each scaling would move their mean."""
         return self.now - min(pod.start_time, self._first_start) if pod.start_time else 0.0
-
-    def _inputs(self, pod: Pod, scopes: tuple[Scope, ...]) -> Inputs:
-        return Inputs.of(self.situation, self.record, pod, scopes, self.groups.advise(pod, scopes))
 
     def _plan(self, pod: Pod, scopes: tuple[Scope, ...]) -> Plan:
         """A pod of an older template has a plan of its own, which is not stored."""
