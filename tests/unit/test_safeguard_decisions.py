@@ -237,6 +237,17 @@ def test_outside_a_window_growth_that_needs_an_eviction_waits_but_recovery_does_
     assert app.run() == [Action.EVICT]
 
 
+@pytest.mark.parametrize("is_ready", [True, False])
+def test_a_plan_that_cannot_be_saved_stops_only_the_evictions_that_need_it(is_ready):
+    app = Workload(SMALL, LARGE)
+    app.recommend(SMALL | {"cpu": "200m"}, "Recreate")
+    app.context().record.problem = "its SizingRecord can't be saved"
+    assert app.run() == [Action.EVICT] * 2
+    app.set_ready(is_ready)
+    app.crash("OOMKilled")
+    assert app.run() == [Action.RESIZE] and app.sizes("limits") == ["1229Mi", "1Gi"]
+
+
 @pytest.mark.parametrize(
     ("schedule", "length", "now", "opening"),
     [
