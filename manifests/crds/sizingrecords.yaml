@@ -45,6 +45,7 @@ spec:
           summary:
             type: object
             x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-map-type: atomic
             description: The experiment, rollback, pause and counts of the whole VPA. Only its first record has
               this.
           groups:

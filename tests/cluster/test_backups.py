@@ -1,11 +1,13 @@
 """History that comes from elsewhere: from a backup, from upstream, or with a date that can't be true."""
 
+import json
 import time
 
 import pytest
 
 from tests.cluster.scene import FAST_RECOMMENDER, HOSTNAME, MI, VPA, wait_passes
 from tests.cluster.test_faults_objects import HISTOGRAM, HISTORY, workload_checkpoint
+from tests.cluster.test_recovery import STORED_RECORDS
 from vpa_common.api.codec import format_time
 from vpa_lab.errors import ApiError
 from vpa_lab.waiting import wait_for
@@ -104,3 +106,12 @@ def test_checkpoints_outlive_any_vpa_by_eight_days_even_beside_another_on_its_ta
     scene.api.delete(VPA, "web", scene.namespace)
     wait_passes(recommender)
     assert stored() == {"web", "other", "recent"}
+
+
+def test_what_the_updater_ends_is_gone_from_a_restored_record(scene):
+    """It saves by server-side apply, and whoever restored the record owns its fields too."""
+    stored = json.loads((STORED_RECORDS / "sizing-record-2.json").read_text())
+    stored["metadata"] = {"name": "restored", "namespace": scene.namespace}
+    assert "rollback" in scene.api.create(stored)["summary"]
+    del stored["summary"]["rollback"]
+    assert scene.api.apply(stored)["summary"] == stored["summary"]

@@ -174,7 +174,8 @@ class SizingRecord(Wire):
     target: Annotated[str, doc("The workload that it is about.")]
     summary: Annotated[
         dict[str, Any],
-        Meta(extra={"open": True}),
+        # Or a field that a restore from a backup has written could never be removed by server-side apply.
+        Meta(extra={"open": True}, extra_json_schema={"x-kubernetes-map-type": "atomic"}),
         doc("The experiment, rollback, pause and counts of the whole VPA. Only its first record has this."),
     ] = {}
     groups: list[StoredGroup] = []
