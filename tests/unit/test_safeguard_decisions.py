@@ -3,12 +3,18 @@
 from datetime import datetime
 
 import pytest
+from msgspec import Raw
 
 from tests.unit import builders
 from tests.unit.workload import DAY, HOUR, LARGE, MODES, SCALED_LIMITS, SMALL, Workload
+from vpa_common.api.codec import encode
+from vpa_common.api.record_decoding import UnreadGroup
 from vpa_common.api.vpa import Window
 from vpa_common.api.windows import opening_of
+from vpa_common.sizing.record import shard_name
 from vpa_updater.decisions import Action
+from vpa_updater.execution.plan_wait import PlanWait
+from vpa_updater.execution.record_writer import record_object
 from vpa_updater.explaining import explain
 from vpa_updater.settings import UpdaterSettings, pod_budget
 
@@ -300,3 +306,22 @@ def test_a_pod_that_was_down_before_hides_none_of_ours_when_it_comes_back():
     app.set_ready(True, -2)
     app.set_ready(False, -1)
     assert app.run(1) == [] and "ClusterBudget" in app.whys
+
+
+@pytest.mark.parametrize(("is_shown", "seconds"), [(True, 2), (False, 30)])
+def test_an_eviction_waits_for_the_webhook_to_see_its_plan_but_never_for_long(is_shown, seconds):
+    app = Workload(SMALL, LARGE)
+    app.recommend(SMALL, "Recreate")
+    app.run()
+    app.crash_loop("OOMKilled")
+    (eviction,) = [each for each in app.one_pass() if each.acts]
+    wait = PlanWait(app.state)
+    assert wait.holds(eviction, app.context())
+    if is_shown:
+        context = app.context()
+        stored = [UnreadGroup(plan=Raw(context.record.groups[None]))]
+        app.view.records._store(encode(record_object(context.vpa, shard_name(context.vpa, 0), groups=stored)))
+    app.now += seconds - 0.5
+    assert wait.holds(eviction, app.context())
+    app.now += 1
+    assert not wait.holds(eviction, app.context())

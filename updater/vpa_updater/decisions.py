@@ -56,6 +56,7 @@ class Decision(NamedTuple):
     follows_load: bool = False  # It changes only CPU, in place, as happens many times a day.
     leaves_node: bool = False  # The point of the eviction is that the replacement runs elsewhere.
     may_wait_for_node: bool = False  # The pod is down, so a replacement that is Pending costs nothing.
+    needs_record: bool = False  # The webhook can learn the replacement's size only from the SizingRecord.
     fallback: "Decision | None" = None  # What to do if a guard objects.
 
     @property

@@ -23,9 +23,6 @@ from vpa_updater.state.context import Clock, State, VpaContext
 
 log = logging.getLogger(__name__)
 
-# Time for the Events that explain a pod's trouble to arrive, and for more trouble to join one pass.
-_EMERGENCY_SECONDS = 2
-
 SYSTEM_CLOCK = Clock(time.time, time.monotonic)
 
 
@@ -77,7 +74,7 @@ class Updater:
         """Apart from the main pass, since a replica that is down can't wait a whole interval."""
         while True:
             await self._trouble.wait()
-            await asyncio.sleep(min(self._state.settings.updater_interval / 2, _EMERGENCY_SECONDS))
+            await asyncio.sleep(self._state.settings.emergency_seconds)
             self._trouble.clear()
             work = self._view.troubled_controllers_by_vpa()
             self._last_pass.emergencies = await self._update(list(work.items()), self._driver.emergencies)

@@ -92,6 +92,11 @@ class UpdaterSettings:
     )
 
     @property
+    def emergency_seconds(self) -> float:
+        """Time for the Events that explain a pod's trouble to come, and for more trouble to join a pass."""
+        return min(self.updater_interval / 2, 2)
+
+    @property
     def ready_seconds(self) -> float:
         return self.rollback_ready_timeout or max(_READY_PASSES * self.updater_interval, 10)
 

@@ -161,7 +161,7 @@ class Reason(Enum):
     )
     PlanPending = (
         "The plan has just changed, and the webhook would still give a replacement the old size.",
-        "It resumes within seconds. If this lasts, the API server's watch of SizingRecords is behind.",
+        "It resumes within 30 seconds for a pod that is down, and otherwise in the next pass.",
     )
     ScopePending = (
         "`spec.scope` has changed, and the recommender has not published the new groups yet.",

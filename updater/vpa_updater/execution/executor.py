@@ -15,6 +15,7 @@ from vpa_common.sizing.reasons import UPDATER_CONDITIONS, Reason, Why
 from vpa_updater.decisions import Action, Decision, Disruption, Result
 from vpa_updater.driver import Driver
 from vpa_updater.execution.history import History
+from vpa_updater.execution.plan_wait import PlanWait
 from vpa_updater.execution.record_writer import save_record
 from vpa_updater.execution.status_writer import StatusWriter, changed_conditions
 from vpa_updater.execution.validation import Validator
@@ -54,10 +55,12 @@ class Executor:
         self._throttled_until = 0.0
         self._statuses = StatusWriter(driver.state.view.client)
         self._history = History()
+        self._plan_wait = PlanWait(driver.state)
 
     def begin_pass(self) -> None:
         self.writer.events.forget_old()
         self._statuses.begin_pass()
+        self._plan_wait.begin_pass()
         self._history.keep_only(set(self._state.controllers))
 
     async def run(self, context: VpaContext, decide: Callable[[VpaContext], Iterable[Decision]]) -> Outcome:
@@ -89,8 +92,7 @@ class Executor:
         async for decision in in_turns(decisions):
             if not decision.acts:
                 outcome.note(decision.pod, *decision.whys)
-            elif decision.action is Action.EVICT and context.is_webhook_behind(decision.pod):
-                # This passes in a moment. A guard would have the decision's fallback taken instead.
+            elif self._plan_wait.holds(decision, context):
                 outcome.note(decision.pod, Why(Reason.PlanPending, "the webhook must first see its new plan"))
             elif not await self._attempt(decision, context, validator, outcome):
                 break

@@ -15,7 +15,7 @@ from vpa_common.sizing.bounds import Push
 from vpa_common.sizing.plan.result import Required
 from vpa_common.sizing.reasons import Reason, Why
 from vpa_common.sizing.sizes import key_parts, size_key, sizes_of, template_sizes
-from vpa_updater.decisions import Cause, Decision, Urgency, pass_on
+from vpa_updater.decisions import Action, Cause, Decision, Urgency, pass_on
 from vpa_updater.methods.goal import Goal
 from vpa_updater.methods.method import Method
 from vpa_updater.state.candidates import Candidate
@@ -56,7 +56,10 @@ class Converge(Method):
         for way in ways:
             decision = way()
             if decision.acts:
-                actions.append(decision._replace(urgency=urgency, sized_by="template" if is_restore else ""))
+                sized_by, needs_record = "template" if is_restore else "", decision.action is Action.EVICT
+                actions.append(
+                    decision._replace(urgency=urgency, sized_by=sized_by, needs_record=needs_record)
+                )
             elif decision.is_final and not actions:
                 return decision
             else:

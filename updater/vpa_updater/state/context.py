@@ -186,10 +186,7 @@ class VpaContext:
         return self.mode.evicts and not is_kept
 
     def is_webhook_behind(self, pod: Pod) -> bool:
-        """Whether the pod's replacement could get its size from an earlier plan.
-
-        The webhook has a watch of its own, so a plan counts only if ours showed it before this pass.
-        """
+        """Whether the plan that our watch showed when this pass began gives a replacement another size."""
         group = own_group(self.vpa, self.finder.scopes_at_admission(pod))
         watched = Record.read(self.vpa, self._watched_shards, only=(group, None))
         node = self.state.view.placement(pod).fixed_node
