@@ -10,7 +10,8 @@ SIMULATE_FLAGS ?=
 SIMULATE := PYTHONDONTWRITEBYTECODE= PYTHONPATH=$(if $(PRODUCT),$(subst $() ,:,$(addprefix $(PRODUCT)/,common recommender updater admission))) $(BIN)/python
 
 # A few that cover each kind of workload, and every seed that has ever found a fault.
-FIXED_SEEDS := 1,2,3,6,12,13,25,27,38,40,90,120,180,274
+# The first plays five weeks, and the others run beside it.
+FIXED_SEEDS := 120,1,2,3,6,12,13,25,27,38,40,90,180,274
 
 .PHONY: simulate simulate-fixed simulate-traces bench-simulation
 
