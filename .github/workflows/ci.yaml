@@ -51,6 +51,18 @@ jobs:
           key: older-programs-${{ runner.arch }}-${{ hashFiles('lab/vpa_lab/programs.py') }}
       - run: make test-versions
 
+  simulation:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: requirements/dev.txt
+      - run: make simulate-fixed
+
   ship:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
