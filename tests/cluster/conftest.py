@@ -12,8 +12,6 @@ from vpa_lab.lab import Lab
 
 # The control plane is small here, so it can trade memory for less garbage collection.
 os.environ.setdefault("GOGC", "400")
-# The labs keep all cores busy between them, so more threads in each program would only be overhead.
-os.environ.setdefault("GOMAXPROCS", "1")
 
 
 @pytest.fixture(scope="session")
