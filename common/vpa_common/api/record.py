@@ -174,7 +174,7 @@ class SizingRecord(Wire):
     target: Annotated[str, doc("The workload that it is about.")]
     summary: Annotated[
         dict[str, Any],
-        # Or a field that a restore from a backup has written could never be removed by server-side apply.
+        # Atomic, so that server-side apply also removes the fields that a restore from a backup wrote.
         Meta(extra={"open": True}, extra_json_schema={"x-kubernetes-map-type": "atomic"}),
         doc("The experiment, rollback, pause and counts of the whole VPA. Only its first record has this."),
     ] = {}
